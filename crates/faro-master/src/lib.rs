@@ -1,0 +1,1 @@
+//! Placements, epochs and leases of one Faro application.

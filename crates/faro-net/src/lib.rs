@@ -1,0 +1,1 @@
+//! Faro's messages, framed connections and deadlines.

@@ -1,0 +1,1 @@
+//! Which Faro workers exist.

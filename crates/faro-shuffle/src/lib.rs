@@ -1,0 +1,1 @@
+//! Faro's shuffle library: manager, writers and readers.

@@ -1,0 +1,1 @@
+//! Faro's push and fetch service.
