@@ -1,0 +1,86 @@
+# Everything that is fetched or generated lands in .build/, dist/ or a target/ folder.
+
+PYTHON ?= python3
+MVN := mvn -q -B -f jvm/pom.xml
+SPARKS := 3.5 4.3
+# The Spark that `make demo` and `make bench` use.
+SPARK ?= 3.5
+TPCH := .build/tpch-1
+LINT := .build/lint/bin
+JAR := jvm/spark/target/faro-spark.jar
+JVM_SOURCES := $(shell find jvm -name target -prune -o -print 2>/dev/null | grep -v '^jvm\(/[^/]*\)\?$$') jvm/pom.xml
+
+.DELETE_ON_ERROR:
+.PHONY: dist demo test test-all test-rust test-jvm $(SPARKS:%=test-spark-%) lint format bench clean FORCE
+.PRECIOUS: .build/%/installed
+
+dist: dist/faro dist/faro-spark.jar
+
+demo: dist .build/spark-$(SPARK)/installed $(TPCH)
+	@.build/spark-$(SPARK)/bin/python -m bench.demo
+
+# For example: make bench SUITE="tpch varied" SPARK=4.3 ARGS="--runs 5", or CELEBORN=path/to/built/tree.
+bench: dist .build/spark-$(SPARK)/installed $(TPCH)
+	@.build/spark-$(SPARK)/bin/python -m bench $(SUITE) $(if $(CELEBORN),--celeborn "$(CELEBORN)") $(ARGS)
+
+test: test-rust test-jvm $(SPARKS:%=test-spark-%)
+
+test-all: PYTEST_FLAGS += -m ""
+test-all: test
+
+test-rust:
+	cargo test --workspace
+
+test-jvm: target/release/libfaro_jni.so
+	$(MVN) test
+
+$(SPARKS:%=test-spark-%): test-spark-%: dist .build/spark-%/installed
+	.build/spark-$*/bin/python -m pytest $(PYTEST_FLAGS) $(ARGS)
+
+lint: .build/lint/installed .build/spark-3.5/installed target/release/libfaro_jni.so
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(MVN) spotless:check test-compile
+	$(LINT)/ruff check
+	$(LINT)/ruff format --check
+	$(LINT)/mypy --python-executable .build/spark-3.5/bin/python
+	$(LINT)/shellcheck .ci/run $(shell git ls-files '*.sh')
+
+format: .build/lint/installed
+	cargo fmt --all
+	$(MVN) spotless:apply
+	$(LINT)/ruff check --fix-only
+	$(LINT)/ruff format
+
+clean:
+	rm -rf .build dist target jvm/target jvm/*/target
+
+# Cargo knows what is stale, and leaves its outputs' times alone when nothing is.
+target/release/faro: FORCE
+	cargo build --release -p faro-cli -p faro-jni
+
+target/release/libfaro_jni.so: target/release/faro ;
+
+$(JAR): target/release/libfaro_jni.so $(JVM_SOURCES)
+	$(MVN) package -DskipTests
+	@touch $@
+
+dist/faro: target/release/faro
+dist/faro-spark.jar: $(JAR)
+
+# A rename leaves the old file to the processes that are running it.
+dist/faro dist/faro-spark.jar:
+	@mkdir -p dist
+	cp $< $@.new && mv $@.new $@
+
+$(SPARKS:%=.build/spark-%/installed): requirements/common.txt
+
+.build/%/installed: requirements/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile -r requirements/$*.txt
+	@touch $@
+
+$(TPCH): | .build/spark-$(SPARK)/installed
+	rm -rf $@.new
+	.build/spark-$(SPARK)/bin/tpchgen-cli parquet -s 1 --output-dir $@.new
+	mv $@.new $@
