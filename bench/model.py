@@ -1,0 +1,67 @@
+"""What a suite is given and what it gives back."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from pathlib import Path
+
+
+class Figure(str, Enum):
+    """Something measured, of which less is better."""
+
+    WALL = "Wall time, s"
+    FLOOR = "Wall time without the exchange, s"
+    CPU = "CPU of the whole machine, s"
+    SERVER_CPU = "CPU of the shuffle servers, s"
+    WRITTEN = "Shuffle bytes per copy as reported to Spark, MB"
+    STORED = "Bytes per copy in files, MB"
+    EXECUTOR_PEAK = "Peak memory of an executor so far, MiB"
+    SERVER_PEAK = "Peak memory of a shuffle server so far, MiB"
+    MAP_WALL = "Wall time of the maps, s"
+    REDUCE_WALL = "Wall time of the reducers, s"
+    DEVICE_READS = "Reads that reached the device"
+    DEVICE_READ = "Bytes read from the device, MB"
+    READ_CALLS = "Read calls by executors and servers"
+    SENT = "Bytes sent over the executors' links, MB"
+
+
+@dataclass
+class Result:
+    """One job under one system. `digest` is equal under every correct system."""
+
+    job: str
+    digest: str
+    figures: dict[Figure, float]
+
+
+class Options(argparse.Namespace):
+    """The command line; `python -m bench --help` explains each."""
+
+    suites: list[str]
+    systems: list[str]
+    only: list[str]
+    runs: int | None
+    scale: float
+    conf: list[str]
+    dist: Path
+    celeborn: Path | None
+    tpch: Path
+    rate: str
+    out: Path
+
+    def wants(self, job: str) -> bool:
+        return not self.only or job in self.only
+
+    def scaled(self, count: int) -> int:
+        return max(1, int(count * self.scale))
+
+
+@dataclass(frozen=True)
+class Suite:
+    """`run` measures every job under the named system. The first figure of its results is the one charted."""
+
+    method: str | None
+    run: Callable[[str, Options], Iterator[Result]]
+    takes_celeborn: bool = True
+    needs_own_network: bool = False

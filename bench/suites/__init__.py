@@ -1,0 +1,1 @@
+"""One module a suite. Its docstring is the method that the report prints."""
