@@ -28,7 +28,7 @@ def row_checksum(spark, value):
     """The checksum that Spark holds for a map that wrote `value` for each `id` below 5,000."""
     shuffle = spark.sparkContext._jsc.sc().newShuffleId() + 1
     job = StagedJob(spark.range(0, 5000, 1, 1).selectExpr(f"{value} AS v").repartition(7, "v"))
-    tracker = spark.sparkContext._jsc.sc().dagScheduler().mapOutputTracker()
+    tracker = spark.sparkContext._jsc.sc().taskScheduler().mapOutputTracker()
     (status,) = tracker.shuffleStatuses().apply(shuffle).mapStatuses()
     assert job.digest().startswith("5000:")
     return status.checksumValue()
