@@ -1,0 +1,93 @@
+package faro.core;
+
+import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Stream;
+
+/** Faro in one process of one application, be it the driver or an executor. Safe for any thread. */
+public final class Client implements AutoCloseable {
+    /** Two pages for each side of a join. */
+    private static final int POOLED_PAGES_PER_TASK = 4;
+
+    private final long id;
+    private final PagePool pool;
+    private final LogPump logs = new LogPump();
+
+    /**
+     * Checks the settings and does no I/O.
+     *
+     * @param prefix what every key of {@code settings} starts with
+     * @param nativeMemory the bytes that the whole process may use outside the heap; Faro takes a share
+     * @param taskSlots how many tasks the process runs at once
+     */
+    public Client(String prefix, Map<String, String> settings, long nativeMemory, int taskSlots) {
+        NativeLibrary.load();
+        String[] pairs = settings.entrySet().stream()
+                .flatMap(setting -> Stream.of(setting.getKey(), setting.getValue()))
+                .toArray(String[]::new);
+        id = Native.open(prefix, pairs, nativeMemory, taskSlots, LogPump.wantsDebug());
+        pool = new PagePool(POOLED_PAGES_PER_TASK * taskSlots);
+        logs.start();
+    }
+
+    /** Whether the settings name any workers. */
+    public boolean hasCluster() {
+        return Native.hasCluster(id);
+    }
+
+    /** Whether a shuffle is left to the engine when no worker is usable. */
+    public boolean fallsBack() {
+        return Native.fallsBack(id);
+    }
+
+    /** Starts the application's master in this process, unless it runs already. */
+    public void startMaster(String bindHost, String advertiseHost, String appId, String appName, String user) {
+        Native.startMaster(id, bindHost, advertiseHost, appId, appName, user);
+    }
+
+    /**
+     * Registers a shuffle with the master in this process.
+     *
+     * @param digest whether each map is to report a checksum of its records that ignores their order
+     * @return nothing if the engine is to use its own shuffle; the reason has been logged
+     */
+    public Optional<Shuffle> register(int maps, int partitions, Layout layout, boolean digest) {
+        long registration = Native.register(id, maps, partitions, layout.code, digest);
+        try {
+            byte[] handle;
+            while ((handle = Native.awaitRegistration(registration)) == null) {
+                Cancellation.NONE.check();
+            }
+            return handle.length == 0 ? Optional.empty() : Optional.of(new Shuffle(handle, partitions));
+        } finally {
+            Native.closeRegistration(registration);
+        }
+    }
+
+    /** Releases a shuffle if the master is here, and forgets it in any case. Takes a {@link Shuffle#id}. */
+    public void unregister(long shuffleId) {
+        Native.unregister(id, shuffleId);
+    }
+
+    /** A writer for the calling thread. {@code attempt} must never be used again in the application. */
+    public PageWriter writer(Shuffle shuffle, int map, long attempt, TaskMemory memory, Cancellation cancellation) {
+        return new PageWriter(
+                Native.openWriter(id, shuffle.handle, map, attempt), shuffle.partitions, memory, cancellation);
+    }
+
+    /** A reader, which starts fetching at once. */
+    public PageReader reader(Shuffle shuffle, Inputs inputs, Cancellation cancellation) {
+        return new PageReader(Native.openReader(id, shuffle.handle, inputs.words, inputs.count), pool, cancellation);
+    }
+
+    /** Stops within seconds, releasing the application's shuffles if the master is here. May be repeated. */
+    @Override
+    public void close() {
+        logs.stop();
+        try {
+            Native.stop(id);
+        } finally {
+            LogPump.flush();
+        }
+    }
+}

@@ -1,0 +1,18 @@
+package faro.core;
+
+import java.util.Arrays;
+
+/** What a reader must find: each partition in its range for which a winning attempt wrote a record. */
+public final class Inputs {
+    long[] words = new long[64];
+    int count;
+
+    public void add(int map, long attempt, int partition) {
+        if (2 * count == words.length) {
+            words = Arrays.copyOf(words, 2 * words.length);
+        }
+        words[2 * count] = attempt;
+        words[2 * count + 1] = (long) map << 32 | partition;
+        count++;
+    }
+}

@@ -1,0 +1,85 @@
+package faro.core;
+
+import java.nio.ByteBuffer;
+
+/**
+ * The entry points of the native library, which {@link NativeLibrary} loads.
+ *
+ * <p>Native objects are named by numbers that are never reused, so a call on a closed one throws. No call but
+ * {@link #startMaster}, {@link #stop} and {@link #nextLogLine} waits for longer than about 100 ms: one that has not
+ * finished says so, and is made again.
+ */
+final class Native {
+    /** From {@link #read}: nothing has arrived yet. */
+    static final int READ_AGAIN = 0;
+
+    /** From {@link #read}: the input is proven complete. */
+    static final int READ_END = -1;
+
+    /** From {@link #spill}: the pushes are not all acknowledged yet. */
+    static final long SPILL_AGAIN = -1;
+
+    private Native() {}
+
+    /** {@code settings} holds each key followed by its value. */
+    static native long open(String prefix, String[] settings, long nativeMemory, int taskSlots, boolean debug);
+
+    static native boolean hasCluster(long client);
+
+    static native boolean fallsBack(long client);
+
+    static native void startMaster(
+            long client, String bindHost, String advertiseHost, String appId, String appName, String user);
+
+    /** Starts a registration, which {@link #awaitRegistration} ends. */
+    static native long register(long client, int maps, int partitions, int layout, boolean digest);
+
+    /** Null if it has not finished; otherwise the handle, which is empty if the engine is to fall back. */
+    static native byte[] awaitRegistration(long registration);
+
+    static native void closeRegistration(long registration);
+
+    static native long shuffleId(byte[] handle);
+
+    static native void unregister(long client, long shuffleId);
+
+    static native void stop(long client);
+
+    /** A level's initial followed by the text, or null if no line came in time. */
+    static native String nextLogLine(int waitMillis);
+
+    static native long openWriter(long client, byte[] handle, int map, long attempt);
+
+    /** Hands over the first {@code length} bytes of the page, which Java must not touch again. */
+    static native void submit(long writer, int length);
+
+    static native long memoryWanted(long writer);
+
+    static native void grant(long writer, long bytes);
+
+    static native boolean makeRoom(long writer);
+
+    static native ByteBuffer newPage(long writer, int minLength);
+
+    static native long address(ByteBuffer page);
+
+    /** The granted bytes that the writer gives back, or {@link #SPILL_AGAIN}. */
+    static native long spill(long writer);
+
+    /** Null if it has not finished; otherwise bytes, digest and busy nanoseconds, and {@code weights} is filled. */
+    static native long[] finish(long writer, long[] weights);
+
+    /** Stops the writer and leaves its page allocated. */
+    static native void abortWriter(long writer);
+
+    static native void closeWriter(long writer);
+
+    /** {@code inputs} holds {@code count} pairs: an attempt, then a map index in the high half over a partition. */
+    static native long openReader(long client, byte[] handle, long[] inputs, int count);
+
+    /** The bytes put in the page, {@link #READ_AGAIN}, {@link #READ_END}, or minus the length that a page needs. */
+    static native int read(long reader, byte[] page);
+
+    /** Blocks, bytes and milliseconds waited. */
+    static native long[] closeReader(long reader);
+}

@@ -1,0 +1,23 @@
+package faro.core;
+
+import java.io.Serializable;
+
+/** All that a task needs to write or read one shuffle. It holds a secret, so its bytes stay out of logs. */
+public final class Shuffle implements Serializable {
+    private static final long serialVersionUID = 1;
+
+    final byte[] handle;
+    final int partitions;
+    private final long id;
+
+    Shuffle(byte[] handle, int partitions) {
+        this.handle = handle;
+        this.partitions = partitions;
+        this.id = Native.shuffleId(handle);
+    }
+
+    /** Faro's id for the shuffle, which is not the engine's. */
+    public long id() {
+        return id;
+    }
+}

@@ -1,0 +1,92 @@
+package org.apache.spark.shuffle.faro;
+
+import faro.core.Client;
+import faro.core.FaroException;
+import faro.core.MapOutput;
+import faro.core.PageWriter;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.TaskContext;
+import org.apache.spark.scheduler.MapStatus;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
+import scala.Option;
+import scala.Product2;
+import scala.collection.Iterator;
+
+/**
+ * Writes one map task's output.
+ *
+ * <p>All native state lives and dies inside {@link #write}, on the task's thread, so nothing depends on Spark calling
+ * {@link #stop}, which it does not after an {@link Error}.
+ */
+final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
+    private final Client client;
+    private final FaroShuffleHandle<K, V, ?> handle;
+    private final long mapId;
+    private final TaskContext context;
+    private final ShuffleWriteMetricsReporter metrics;
+
+    private MapOutput output;
+
+    FaroShuffleWriter(
+            Client client,
+            FaroShuffleHandle<K, V, ?> handle,
+            long mapId,
+            TaskContext context,
+            ShuffleWriteMetricsReporter metrics) {
+        this.client = client;
+        this.handle = handle;
+        this.mapId = mapId;
+        this.context = context;
+        this.metrics = metrics;
+    }
+
+    @Override
+    public void write(Iterator<Product2<K, V>> records) {
+        WriterMemory memory = new WriterMemory(context.taskMemoryManager());
+        try (PageWriter pages =
+                client.writer(handle.shuffle, context.partitionId(), mapId, memory, context::killTaskIfInterrupted)) {
+            memory.spillFrom(pages);
+            long count = handle.format == RecordFormat.ROWS
+                    ? Rows.write(records, handle.dependency(), pages)
+                    : serialize(records, handle.dependency(), pages);
+            output = pages.finish();
+            // Adaptive execution plans from this count, so it has to go through the reporter that Spark gave.
+            metrics.incRecordsWritten(count);
+            metrics.incBytesWritten(output.bytes);
+            metrics.incWriteTime(output.busyNanos);
+            context.taskMetrics().incPeakExecutionMemory(memory.peak());
+        } catch (FaroException e) {
+            // One that has a Faro failure as its cause comes from this task's input, and names that shuffle.
+            throw e.getCause() instanceof FaroException ? e : Failures.in("write", handle.shuffleId(), e);
+        }
+    }
+
+    @Override
+    public Option<MapStatus> stop(boolean success) {
+        return success
+                ? Option.apply(SparkVersion.mapStatus(MapLocation.ID, output.weights, mapId, output.digest))
+                : Option.empty();
+    }
+
+    @Override
+    public long[] getPartitionLengths() {
+        return output.weights;
+    }
+
+    private long serialize(Iterator<Product2<K, V>> records, ShuffleDependency<K, V, ?> dependency, PageWriter pages) {
+        try (RecordSink sink = handle.format == RecordFormat.STREAM
+                ? new StreamSink(dependency, pages)
+                : new BundleSink(dependency, pages, context)) {
+            if (dependency.mapSideCombine()) {
+                MapSideCombiner.combine(records, dependency.aggregator().get(), sink, context);
+            } else {
+                while (records.hasNext()) {
+                    Product2<K, V> record = records.next();
+                    sink.write(record._1(), record._2());
+                }
+            }
+            return sink.finish();
+        }
+    }
+}

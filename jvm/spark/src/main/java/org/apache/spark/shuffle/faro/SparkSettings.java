@@ -1,0 +1,111 @@
+package org.apache.spark.shuffle.faro;
+
+import faro.core.FaroException;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.spark.SparkConf;
+import org.apache.spark.network.util.JavaUtils;
+import scala.Tuple2;
+
+/** What Faro reads from Spark's settings, which of them it refuses, and which it sets on the user's behalf. */
+final class SparkSettings {
+    static final String PREFIX = "spark.faro.";
+
+    private static final Pattern LOCAL_MASTER = Pattern.compile("local(?:\\[(?:(\\d+)|(\\*)).*)?");
+    private static final String[] ENCRYPTION = {
+        "spark.io.encryption.enabled",
+        "spark.network.crypto.enabled",
+        "spark.authenticate.enableSaslEncryption",
+        "spark.ssl.rpc.enabled",
+    };
+
+    private final SparkConf conf;
+
+    SparkSettings(SparkConf conf) {
+        this.conf = conf;
+    }
+
+    /** Faro's own settings, under their full keys. The native library parses them. */
+    Map<String, String> faro() {
+        Map<String, String> settings = new TreeMap<>();
+        for (Tuple2<String, String> setting : conf.getAll()) {
+            // A prefix in the wrong case is passed on too, so that it is never silently ignored.
+            if (setting._1().regionMatches(true, 0, PREFIX, 0, PREFIX.length())) {
+                settings.put(setting._1(), setting._2());
+            }
+        }
+        if (allocatesDynamically() && settings.keySet().stream().noneMatch((PREFIX + "fallback")::equalsIgnoreCase)) {
+            settings.put(PREFIX + "fallback", "false");
+        }
+        return settings;
+    }
+
+    boolean allocatesDynamically() {
+        return isOn("spark.dynamicAllocation.enabled");
+    }
+
+    /** The bytes that a process which runs tasks may use outside its heap. */
+    long nativeMemory() {
+        if (isOn("spark.memory.offHeap.enabled")) {
+            return conf.getSizeAsBytes("spark.memory.offHeap.size", "0");
+        }
+        String role = master().matches() ? "spark.driver." : "spark.executor.";
+        if (conf.contains(role + "memoryOverhead")) {
+            return mebibytes(role + "memoryOverhead", "0") << 20;
+        }
+        long share = (long) (mebibytes(role + "memory", "1g") * conf.getDouble(role + "memoryOverheadFactor", 0.1));
+        return Math.max(share, mebibytes(role + "minMemoryOverhead", "384m")) << 20;
+    }
+
+    /** How many tasks a process runs at once. */
+    int taskSlots() {
+        int cores = Runtime.getRuntime().availableProcessors();
+        Matcher local = master();
+        if (!local.matches()) {
+            cores = conf.getInt("spark.executor.cores", cores);
+        } else if (local.group(2) == null) {
+            cores = local.group(1) == null ? 1 : Integer.parseInt(local.group(1));
+        }
+        return Math.max(1, (int) (cores / conf.getDouble("spark.task.cpus", 1)));
+    }
+
+    /** Throws for a setting that a shuffle through workers cannot honour. */
+    void refuseUnsupported() {
+        for (String key : ENCRYPTION) {
+            refuse(key, "Faro's workers would receive and store the shuffle's data unencrypted");
+        }
+        refuse("spark.shuffle.push.enabled", "Spark would try to push map output files that Faro does not write");
+        refuse("spark.shuffle.useOldFetchProtocol", "Spark would give every attempt of a map the same id");
+    }
+
+    /** Sets what the driver needs in order to treat map output as remote. */
+    void adapt(boolean reliable) {
+        FaroShuffleDataIO.install(conf);
+        conf.setIfMissing("spark.shuffle.service.removeShuffle", "false");
+        if (reliable) {
+            // Tracking would keep every executor that ran a map, though it holds nothing.
+            conf.setIfMissing("spark.dynamicAllocation.shuffleTracking.enabled", "false");
+        }
+    }
+
+    private void refuse(String key, String reason) {
+        if (isOn(key)) {
+            throw new FaroException(
+                    key + "=true cannot be used with " + PREFIX + "cluster: " + reason + ". Unset one of the two.");
+        }
+    }
+
+    private boolean isOn(String key) {
+        return conf.getBoolean(key, false);
+    }
+
+    private long mebibytes(String key, String otherwise) {
+        return JavaUtils.byteStringAsMb(conf.get(key, otherwise));
+    }
+
+    private Matcher master() {
+        return LOCAL_MASTER.matcher(conf.get("spark.master", ""));
+    }
+}
