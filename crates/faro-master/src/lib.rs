@@ -1,1 +1,24 @@
-//! Placements, epochs and leases of one Faro application.
+//! The master of one application: it places shuffles on workers, opens epochs, and keeps their leases.
+//!
+//! Decisions are made by the roster and the placements, which do no I/O and are handed the time. Around
+//! them run one keeper for each worker and a small service for tasks. An ordinary task never calls the master.
+
+mod keeper;
+mod master;
+mod placements;
+mod roster;
+mod service;
+
+use std::fmt;
+
+pub use master::{Master, MasterConfig, MasterError};
+
+/// The engine's own id for a shuffle, unique in its application.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ShuffleKey(pub u64);
+
+impl fmt::Display for ShuffleKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}

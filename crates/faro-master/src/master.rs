@@ -1,0 +1,212 @@
+//! The master as its application sees it, and the waits around its decisions.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use faro_format::{AppId, SlotId};
+use faro_net::message::{AppInfo, Hello, Locate, Refusal, RefusalCode, Slot};
+use faro_net::{Address, Env};
+use faro_registry::Cluster;
+use parking_lot::Mutex;
+use tokio::sync::{Notify, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::placements::{MAX_SLOTS, Placements, Stuck};
+use crate::roster::Roster;
+use crate::{ShuffleKey, keeper, service};
+
+/// How long the first shuffle waits for slow workers, when enough others have answered.
+const STRAGGLERS: Duration = Duration::from_secs(1);
+
+/// What a master is started with.
+#[derive(Clone, Debug)]
+pub struct MasterConfig {
+    /// The workers.
+    pub cluster: Cluster,
+    /// Copies of each batch.
+    pub replicas: usize,
+    /// Where to listen for tasks.
+    pub listen: Address,
+    /// How long to wait for a worker to return when none answers.
+    pub worker_wait: Duration,
+    /// How the engine knows the application.
+    pub info: AppInfo,
+}
+
+/// Why a shuffle was not placed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum MasterError {
+    /// No worker can take it. Another store might.
+    #[error("no worker is usable ({0})")]
+    NoWorker(String),
+    /// A worker will not work with this application, which an operator must mend.
+    #[error("{0}")]
+    Rejected(String),
+    /// Its id is in use.
+    #[error("it is already registered")]
+    Duplicate,
+}
+
+/// A running master. Dropping it without [`Master::stop`] leaves the data to the workers' leases.
+pub struct Master {
+    shared: Arc<Shared>,
+    port: u16,
+    started: Instant,
+    keepers: tokio::sync::Mutex<JoinSet<()>>,
+    _service: AbortOnDropHandle<()>,
+}
+
+pub(crate) struct Shared {
+    pub env: Env,
+    pub app: AppId,
+    pub key: [u8; 16],
+    pub config: MasterConfig,
+    pub state: Mutex<State>,
+    /// Fires when the roster has changed.
+    pub contacted: watch::Sender<()>,
+    /// Has a worker's keeper renew at once.
+    pub prompts: BTreeMap<Address, Notify>,
+    pub stopped: CancellationToken,
+}
+
+pub(crate) struct State {
+    pub roster: Roster,
+    pub placements: Placements,
+}
+
+impl Master {
+    /// Draws a new application id, listens, and begins to contact the workers.
+    pub async fn start(config: MasterConfig, env: Env) -> io::Result<Self> {
+        let listener = env.network.listen(&config.listen).await?;
+        let port = listener.local_addr()?.port();
+        let addresses = config.cluster.addresses();
+        let placements = Placements::new(config.replicas, env.entropy.draw() as u16);
+        let shared = Arc::new(Shared {
+            app: AppId(env.entropy.draw()),
+            key: env.entropy.draw().to_le_bytes(),
+            state: Mutex::new(State { roster: Roster::new(addresses), placements }),
+            contacted: watch::Sender::new(()),
+            prompts: addresses.iter().map(|address| (address.clone(), Notify::new())).collect(),
+            stopped: CancellationToken::new(),
+            env,
+            config,
+        });
+        let keepers = shared.prompts.keys().map(|address| keeper::keep(shared.clone(), address.clone())).collect();
+        let service = tokio::spawn(service::serve(shared.clone(), listener));
+        Ok(Self {
+            shared,
+            port,
+            started: Instant::now(),
+            keepers: tokio::sync::Mutex::new(keepers),
+            _service: AbortOnDropHandle::new(service),
+        })
+    }
+
+    /// The port on which it listens.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// The greeting that lets a task in. It holds a secret.
+    pub fn pass(&self) -> Hello {
+        Hello { key: self.shared.key.to_vec(), ..Hello::new(self.shared.app) }
+    }
+
+    /// Places a shuffle and returns its slots. Safe to cancel.
+    ///
+    /// With `insist` there is no other store to turn to, so it waits for workers that have stopped answering and takes
+    /// one that has lately failed.
+    pub async fn register(&self, key: ShuffleKey, partitions: u32, insist: bool) -> Result<Vec<Slot>, MasterError> {
+        let MasterConfig { replicas, worker_wait, .. } = self.shared.config;
+        let decide = |State { roster, placements }: &mut State, now| {
+            if placements.contains(key) {
+                return Ok(Err(MasterError::Duplicate));
+            }
+            let mut ring = roster.ring(now);
+            if !roster.all_contacted() && (ring.len() < replicas || now < self.started + STRAGGLERS) {
+                return Err(now + STRAGGLERS);
+            }
+            if let Some(rejection) = roster.rejection().filter(|_| ring.len() < replicas) {
+                return Ok(Err(MasterError::Rejected(rejection)));
+            }
+            if ring.is_empty() && insist {
+                ring.extend(roster.last_resort().map(|run| (run, "")));
+            }
+            if ring.is_empty() {
+                return match roster.dark_since().map(|since| since + worker_wait) {
+                    Some(deadline) if insist && now < deadline => Err(deadline),
+                    _ => Ok(Err(MasterError::NoWorker(roster.troubles(now)))),
+                };
+            }
+            if ring.len() < replicas {
+                tracing::warn!(
+                    "shuffle {key} starts with only {} of {replicas} copies ({})",
+                    ring.len(),
+                    roster.troubles(now)
+                );
+            }
+            Ok(Ok(placements.place(key, partitions, &ring, roster)))
+        };
+        self.shared.decide(decide).await
+    }
+
+    /// Has the workers that hold a shuffle delete it. An unknown one is ignored.
+    pub fn release(&self, key: ShuffleKey) {
+        let State { roster, placements } = &mut *self.shared.state.lock();
+        for worker in placements.release(key) {
+            self.shared.prompts[roster.address(worker)].notify_one();
+        }
+    }
+
+    /// Has every worker delete all of the application's data. Safe to cancel and to repeat.
+    pub async fn stop(&self) {
+        self.shared.stopped.cancel();
+        let mut keepers = self.keepers.lock().await;
+        while keepers.join_next().await.is_some() {}
+    }
+}
+
+impl Shared {
+    /// Answers a task.
+    pub async fn locate(&self, request: &Locate) -> Result<Slot, Refusal> {
+        let (key, slot) = (ShuffleKey(request.shuffle), SlotId(request.slot));
+        let unavailable = |reason| Ok(Err(Refusal::new(RefusalCode::Unavailable, reason)));
+        let decide = |State { roster, placements }: &mut State, now| {
+            if self.stopped.is_cancelled() {
+                return unavailable("the application has stopped".to_owned());
+            }
+            if let Some(failed) = request.advance.filter(|failed| failed.slot == slot.0 && slot.0 < MAX_SLOTS) {
+                match placements.advance(key, failed, &request.failures, roster, now) {
+                    Ok(()) => {}
+                    Err(Stuck::TooManyEpochs) => return unavailable(format!("slot {slot} has moved too often")),
+                    Err(Stuck::NoWorker) => {
+                        return match roster.dark_since().map(|since| since + self.config.worker_wait) {
+                            Some(deadline) if now < deadline => Err(deadline),
+                            _ => unavailable(MasterError::NoWorker(roster.troubles(now)).to_string()),
+                        };
+                    }
+                }
+            }
+            let released = || Refusal::new(RefusalCode::Released, "it was released");
+            Ok(placements.describe(key, slot, roster).ok_or_else(released))
+        };
+        self.decide(decide).await
+    }
+
+    /// Runs `decision` until it succeeds, again whenever the roster changes or the time that it returned has come.
+    async fn decide<T>(&self, decision: impl Fn(&mut State, Instant) -> Result<T, Instant>) -> T {
+        let mut contacted = self.contacted.subscribe();
+        loop {
+            let outcome = decision(&mut self.state.lock(), Instant::now());
+            match outcome {
+                Ok(decided) => return decided,
+                Err(again) => timeout_at(again, contacted.changed()).await.ok(),
+            };
+        }
+    }
+}

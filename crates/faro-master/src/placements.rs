@@ -1,0 +1,173 @@
+//! Which workers hold each slot of each shuffle, epoch by epoch.
+//!
+//! Epochs are only ever added, and one opens only in place of the current one, so any number of writers that saw one
+//! failure cause one change. The ids under which workers hold shuffles are counted up and never reused.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use faro_format::{ShuffleId, SlotId, WorkerId};
+use faro_net::message::{Failure, Location, Placement, Renew, ReplicaKey, Slot, Span};
+use tokio::time::Instant;
+
+use crate::ShuffleKey;
+use crate::roster::{Roster, Run};
+
+/// The most slots of one shuffle. More would spread it wider, but cut each map's output into smaller batches.
+pub const MAX_SLOTS: u32 = 128;
+
+/// The most epochs of one slot, which keeps its description well inside a frame.
+const MAX_EPOCHS: usize = 1024;
+
+struct Shuffle {
+    stored_as: ShuffleId,
+    /// Where in the ring its first slot lies.
+    start: usize,
+    slots: BTreeMap<SlotId, Vec<Vec<Run>>>,
+}
+
+/// Why no epoch opened.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Stuck {
+    NoWorker,
+    TooManyEpochs,
+}
+
+pub struct Placements {
+    replicas: usize,
+    shuffles: BTreeMap<ShuffleKey, Shuffle>,
+    horizon: u64,
+    next_start: usize,
+    changes: u64,
+}
+
+impl Placements {
+    /// `start` is random, so that the small shuffles of many applications do not all land on one worker.
+    pub fn new(replicas: usize, start: u16) -> Self {
+        Self { replicas, shuffles: BTreeMap::new(), horizon: 0, next_start: start.into(), changes: 0 }
+    }
+
+    /// Places a new shuffle on `ring`, which is not empty.
+    pub fn place(&mut self, key: ShuffleKey, partitions: u32, ring: &[(Run, &str)], roster: &Roster) -> Vec<Slot> {
+        let slots = partitions.clamp(1, MAX_SLOTS).min(ring.len() as u32);
+        let mut shuffle = self.create(slots);
+        for slot in 0..slots {
+            shuffle.slots.insert(SlotId(slot), vec![cut(ring, shuffle.start + slot as usize, self.replicas)]);
+        }
+        self.shuffles.insert(key, shuffle);
+        (0..slots).filter_map(|slot| self.describe(key, SlotId(slot), roster)).collect()
+    }
+
+    pub fn contains(&self, key: ShuffleKey) -> bool {
+        self.shuffles.contains_key(&key)
+    }
+
+    /// Opens the epoch after `failed`, if that is the current one and there is a reason to.
+    ///
+    /// An engine may run the maps of a shuffle again after releasing it. It then starts afresh under a new id.
+    pub fn advance(
+        &mut self,
+        key: ShuffleKey,
+        failed: ReplicaKey,
+        failures: &[Failure],
+        roster: &mut Roster,
+        now: Instant,
+    ) -> Result<(), Stuck> {
+        let slot = SlotId(failed.slot);
+        if !self.contains(key) {
+            let reopened = self.create(1);
+            self.shuffles.insert(key, reopened);
+            tracing::info!("shuffle {key} is written again after its release");
+        }
+        let shuffle = self.shuffles.get_mut(&key).expect("inserted above");
+        let epochs = shuffle.slots.get(&slot).map_or(&[][..], Vec::as_slice);
+        let current = epochs.last().map_or(&[][..], Vec::as_slice);
+        if !epochs.is_empty() && (shuffle.stored_as.0, epochs.len() - 1) != (failed.shuffle, failed.epoch as usize) {
+            return Ok(());
+        }
+        let mut causes = Vec::new();
+        for failure in failures {
+            if let Some(&run) = current.iter().find(|run| run.worker.0 == failure.worker) {
+                roster.blame(run, &failure.cause, now);
+                causes.push(format!("worker {} failed ({})", roster.address(run.worker), failure.cause));
+            }
+        }
+        let mut next = cut(&roster.ring(now), shuffle.start + slot.0 as usize + epochs.len(), self.replicas);
+        if causes.is_empty() && !epochs.is_empty() && (next.len() <= current.len() || epochs.len() >= MAX_EPOCHS / 2) {
+            return Ok(());
+        }
+        if epochs.len() >= MAX_EPOCHS {
+            return Err(Stuck::TooManyEpochs);
+        }
+        if next.is_empty() {
+            next.push(roster.last_resort().ok_or(Stuck::NoWorker)?);
+        }
+        let to: Vec<String> = next.iter().map(|run| roster.address(run.worker).to_string()).collect();
+        let mut done = format!("epoch {} goes to {}", epochs.len(), to.join(" and "));
+        if next.len() < self.replicas {
+            done += &format!(", with only {} of {} copies ({})", next.len(), self.replicas, roster.troubles(now));
+        }
+        if causes.is_empty() {
+            tracing::info!("shuffle {key}, slot {slot}: {done}");
+        } else {
+            tracing::warn!("shuffle {key}, slot {slot}: {}; reallocated: {done}", causes.join(", "));
+        }
+        shuffle.slots.entry(slot).or_default().push(next);
+        self.changes += 1;
+        Ok(())
+    }
+
+    /// A slot's epochs with their workers' latest addresses, or `None` if nothing is placed there.
+    pub fn describe(&self, key: ShuffleKey, slot: SlotId, roster: &Roster) -> Option<Slot> {
+        let shuffle = self.shuffles.get(&key)?;
+        let locate = |run: &Run| Location {
+            worker: run.worker.0,
+            boot: run.boot.0,
+            address: roster.address(run.worker).to_string(),
+        };
+        let epochs = shuffle.slots.get(&slot)?.iter();
+        Some(Slot {
+            epochs: epochs.map(|runs| Placement { workers: runs.iter().map(locate).collect() }).collect(),
+            version: self.changes + roster.moves(),
+            stored_as: shuffle.stored_as.0,
+        })
+    }
+
+    /// Forgets a shuffle, and returns the workers that hold any of it.
+    pub fn release(&mut self, key: ShuffleKey) -> BTreeSet<WorkerId> {
+        let slots = self.shuffles.remove(&key).into_iter().flat_map(|shuffle| shuffle.slots.into_values());
+        slots.flatten().flatten().map(|run| run.worker).collect()
+    }
+
+    /// What workers are told of the shuffles.
+    pub fn renewal(&self) -> Renew {
+        let mut live: Vec<Span> = Vec::new();
+        for id in self.shuffles.values().map(|shuffle| shuffle.stored_as.0).collect::<BTreeSet<_>>() {
+            match live.last_mut() {
+                Some(span) if span.end == id => span.end += 1,
+                _ => live.push((id..id + 1).into()),
+            }
+        }
+        Renew { horizon: self.horizon, live, stopped: false }
+    }
+
+    fn create(&mut self, slots: u32) -> Shuffle {
+        let shuffle = Shuffle { stored_as: ShuffleId(self.horizon), start: self.next_start, slots: BTreeMap::new() };
+        self.horizon += 1;
+        self.next_start += slots as usize;
+        shuffle
+    }
+}
+
+/// Up to `replicas` neighbours on the ring from `start` on, on distinct hosts as far as there are any.
+fn cut(ring: &[(Run, &str)], start: usize, replicas: usize) -> Vec<Run> {
+    let around = || (0..ring.len()).map(|step| ring[(start + step) % ring.len()]);
+    let mut hosts = BTreeSet::new();
+    let mut runs: Vec<Run> =
+        around().filter(|(_, host)| hosts.insert(*host)).map(|(run, _)| run).take(replicas).collect();
+    let others = around().map(|(run, _)| run).filter(|run| !runs.contains(run)).take(replicas - runs.len());
+    runs.extend(others.collect::<Vec<_>>());
+    runs
+}
+
+#[cfg(test)]
+mod tests;

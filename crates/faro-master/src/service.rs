@@ -1,0 +1,38 @@
+//! Answers tasks that ask where a slot is. Only those that show the key from a shuffle's handle get in.
+
+use std::sync::Arc;
+
+use faro_net::message::{Refusal, RefusalCode, Reply, Request, Welcome};
+use faro_net::server::{Connection, accept_loop};
+use faro_net::{Listener, NetError};
+use subtle::ConstantTimeEq;
+
+use crate::master::Shared;
+
+pub async fn serve(shared: Arc<Shared>, listener: Box<dyn Listener>) {
+    accept_loop(listener, |connection| answer(shared.clone(), connection)).await;
+}
+
+async fn answer(shared: Arc<Shared>, mut connection: Connection) -> Result<(), NetError> {
+    let admitted = connection.handshake(|app, hello| {
+        if app == shared.app && bool::from(hello.key.ct_eq(&shared.key)) {
+            Ok(Welcome::default())
+        } else {
+            Err(Refusal::new(RefusalCode::Denied, "this is the master of another application, or the key is wrong"))
+        }
+    });
+    if admitted.await?.is_none() {
+        return Ok(());
+    }
+    while let Some(request) = connection.next().await? {
+        let located = match request {
+            Request::Locate(locate) => connection.replies.busy_while(shared.locate(&locate)).await?,
+            _ => Err(Refusal::new(RefusalCode::Denied, "this is an application's master, not a worker")),
+        };
+        match located {
+            Ok(slot) => connection.replies.send(&Reply::Located(slot), &[][..]).await?,
+            Err(refusal) => connection.refuse(refusal).await?,
+        }
+    }
+    Ok(())
+}

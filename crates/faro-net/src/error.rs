@@ -1,0 +1,58 @@
+//! How an exchange fails.
+
+use std::io;
+use std::time::Duration;
+
+use crate::message::{Refusal, RefusalCode};
+
+/// Why a request got no usable reply. The messages read on from the peer's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NetError {
+    /// No connection could be opened.
+    #[error("cannot connect: {0}")]
+    Unreachable(String),
+    /// The connection ended.
+    #[error("the connection broke: {0}")]
+    Broken(String),
+    /// Nothing moved for this long.
+    #[error("silent for {} s", .0.as_secs())]
+    Silent(Duration),
+    /// The peer kept saying that it was busy for this long.
+    #[error("busy for {} s", .0.as_secs())]
+    Slow(Duration),
+    /// The peer sent something that Faro does not.
+    #[error("bad frame: {0}")]
+    Malformed(String),
+    /// The peer speaks this other version of the protocol.
+    #[error("it speaks protocol version {0}, and this side version {ours}", ours = crate::frame::VERSION)]
+    Version(u8),
+    /// The peer understood, and said no.
+    #[error("{}", .0.reason)]
+    Refused(Refusal),
+}
+
+impl NetError {
+    /// The code of a refusal.
+    pub fn refusal(&self) -> Option<RefusalCode> {
+        match self {
+            Self::Refused(refusal) => Some(refusal.code()),
+            _ => None,
+        }
+    }
+
+    /// Whether the peer answered and will not work with this client, which no retry or other peer should hide.
+    pub fn is_rejection(&self) -> bool {
+        matches!(self, Self::Version(_)) || self.refusal() == Some(RefusalCode::Denied)
+    }
+
+    /// The error for a well-formed reply to some other request.
+    pub fn unexpected_reply() -> Self {
+        Self::Malformed("the reply does not answer the request".into())
+    }
+}
+
+impl From<io::Error> for NetError {
+    fn from(error: io::Error) -> Self {
+        Self::Broken(error.to_string())
+    }
+}
