@@ -1,0 +1,99 @@
+//! What a task needs to know of a shuffle, in a form that the engine can ship to it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use faro_format::codec::Layout;
+use faro_master::ShuffleKey;
+use prost::Message;
+
+use crate::remote::Ticket;
+use crate::{Error, ErrorKind, Result};
+
+/// The most partitions of one shuffle.
+pub const MAX_PARTITIONS: u32 = 1 << 26;
+
+const VERSION: u8 = 1;
+
+/// What an engine says of a shuffle when it registers it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ShuffleSpec {
+    /// The engine's own id for it, which messages use too. No two registered shuffles share one.
+    pub id: ShuffleKey,
+    /// How many maps write it.
+    pub maps: u32,
+    /// How many partitions it has.
+    pub partitions: u32,
+    /// What is known of its records.
+    pub layout: Layout,
+    /// Whether writers compute [`crate::MapOutput::digest`].
+    pub digest: bool,
+}
+
+/// A registered shuffle. It holds a secret, which its `Debug` form leaves out.
+#[derive(Clone)]
+pub struct ShuffleHandle {
+    pub(crate) spec: ShuffleSpec,
+    pub(crate) ticket: Arc<Ticket>,
+}
+
+#[derive(Message)]
+struct Wire {
+    #[prost(uint64, tag = "1")]
+    id: u64,
+    #[prost(uint32, tag = "2")]
+    maps: u32,
+    #[prost(uint32, tag = "3")]
+    partitions: u32,
+    /// Present for [`Layout::Rows`].
+    #[prost(uint32, optional, tag = "4")]
+    fields: Option<u32>,
+    #[prost(bool, tag = "5")]
+    stream: bool,
+    #[prost(bool, tag = "6")]
+    digest: bool,
+    #[prost(message, required, tag = "7")]
+    ticket: Ticket,
+}
+
+impl ShuffleHandle {
+    /// The engine's own id for the shuffle.
+    pub fn id(&self) -> ShuffleKey {
+        self.spec.id
+    }
+
+    /// The handle as bytes, for [`Self::from_bytes`] in another process. They hold its secret.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        let ShuffleSpec { id, maps, partitions, layout, digest } = self.spec;
+        let fields = if let Layout::Rows { fields } = layout { Some(fields) } else { None };
+        let (stream, ticket) = (layout == Layout::Stream, Ticket::clone(&self.ticket));
+        [vec![VERSION], Wire { id: id.0, maps, partitions, fields, stream, digest, ticket }.encode_to_vec()].concat()
+    }
+
+    /// The handle that [`Self::to_bytes`] made.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let damaged = || Error::new(ErrorKind::Misuse, "these bytes are not a shuffle's handle");
+        let (&version, bytes) = bytes.split_first().ok_or_else(damaged)?;
+        if version != VERSION {
+            let cause = format!("a shuffle's handle has version {version}, and this library reads version {VERSION}");
+            return Err(Error::new(ErrorKind::Setting, cause + "; give the driver and its tasks one version of Faro"));
+        }
+        let Wire { id, maps, partitions, fields, stream, digest, ticket } =
+            Wire::decode(bytes).map_err(|_| damaged())?;
+        if partitions > MAX_PARTITIONS || !ticket.is_whole() {
+            return Err(damaged());
+        }
+        let opaque = if stream { Layout::Stream } else { Layout::Records };
+        let layout = fields.map_or(opaque, |fields| Layout::Rows { fields });
+        Ok(Self {
+            spec: ShuffleSpec { id: ShuffleKey(id), maps, partitions, layout, digest },
+            ticket: Arc::new(ticket),
+        })
+    }
+}
+
+impl fmt::Debug for ShuffleHandle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ShuffleHandle").field("spec", &self.spec).finish_non_exhaustive()
+    }
+}

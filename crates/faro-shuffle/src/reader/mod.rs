@@ -1,0 +1,201 @@
+//! The reader: fetches in the background, and decodes into the caller's pages on the caller's thread.
+//!
+//! It reports the end of its input only after each slot's [`Intake`] has seen every block of every pair, whatever the
+//! store said. Its first error is its last word.
+
+mod intake;
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use faro_format::codec::{DecodeError, Decoder, Layout};
+use faro_format::page::{self, ENTRY_HEADER};
+use faro_format::{AttemptId, MapIndex, PartitionId, SlotId};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+pub(crate) use self::intake::{Intake, Selection};
+use crate::stopwatch::Stopwatch;
+use crate::store::Store;
+use crate::{Error, ErrorKind, Result, ShuffleSpec};
+
+/// Slots fetched at once, and chunks waiting to be decoded. With the chunk size, these bound a reader's memory.
+const SLOTS_AT_ONCE: usize = 3;
+const CHUNKS_AHEAD: usize = 2;
+
+/// An (attempt, partition) pair that has at least one record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Input {
+    /// The map.
+    pub map: MapIndex,
+    /// The attempt of it that the engine chose.
+    pub attempt: AttemptId,
+    /// The partition.
+    pub partition: PartitionId,
+}
+
+/// What a reader has delivered so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ReadStats {
+    /// Blocks.
+    pub blocks: u64,
+    /// Their bytes as stored.
+    pub bytes: u64,
+    /// The time spent waiting for them.
+    pub waited: Duration,
+}
+
+/// Verified payloads of one map, ready to be decoded.
+enum Item {
+    Block(MapIndex, Bytes),
+    /// The pieces of one record.
+    Pieces(MapIndex, Vec<Bytes>),
+}
+
+/// What one chunk added.
+#[derive(Default)]
+struct Delivery {
+    items: VecDeque<Item>,
+    blocks: u64,
+    bytes: u64,
+}
+
+enum State {
+    Fetching(AbortOnDropHandle<Result<()>>),
+    Ended(Result<()>),
+}
+
+/// The records of some pairs. Those of one pair come in the order in which they were written. Dropping it cancels.
+pub struct Reader {
+    spec: ShuffleSpec,
+    deliveries: mpsc::Receiver<Delivery>,
+    ready: VecDeque<Item>,
+    records: Decoder,
+    pieces: Decoder,
+    stats: ReadStats,
+    state: State,
+}
+
+impl Reader {
+    pub(crate) fn new(spec: ShuffleSpec, store: Arc<dyn Store>, inputs: Vec<Input>) -> Self {
+        let (sender, deliveries) = mpsc::channel(CHUNKS_AHEAD);
+        let state = if inputs.is_empty() {
+            State::Ended(Ok(()))
+        } else {
+            State::Fetching(AbortOnDropHandle::new(tokio::spawn(fetch_all(store, inputs, sender))))
+        };
+        let (records, pieces) = (Decoder::new(spec.layout), Decoder::new(Layout::Records));
+        Self { spec, deliveries, ready: VecDeque::new(), records, pieces, stats: ReadStats::default(), state }
+    }
+
+    /// Waits for records, and returns the shortest page in which [`Reader::fill`] can deliver some. `None` means that
+    /// the input is complete.
+    pub async fn next_len(&mut self) -> Result<Option<usize>> {
+        loop {
+            if let Some(len) = self.ready_len()? {
+                return Ok(Some(len));
+            }
+            let fetching = match &mut self.state {
+                State::Ended(outcome) => return outcome.clone().map(|()| None),
+                State::Fetching(fetching) => fetching,
+            };
+            let timer = Stopwatch::start(&mut self.stats.waited);
+            let delivery = self.deliveries.recv().await;
+            drop(timer);
+            match delivery {
+                Some(delivery) => self.take(delivery),
+                None => {
+                    let outcome = fetching.await.unwrap_or_else(|error| Err(error.into()));
+                    self.state = State::Ended(outcome.map_err(|error| error.in_shuffle(self.spec.id)));
+                }
+            }
+        }
+    }
+
+    /// Writes as many ready records as fit into `page`, as [entries](crate::page) tagged with their map's index, and
+    /// returns the bytes written. Never waits.
+    pub fn fill(&mut self, page: &mut [u8]) -> Result<usize> {
+        let mut filled = 0;
+        while let Some(len) = self.ready_len()?
+            && let Some(room) = page[filled..].get_mut(..len)
+        {
+            // The item is dropped only once it is decoded, so not even a panic can skip it.
+            let decoded = match &self.ready[0] {
+                Item::Block(map, payload) => self.records.decode(payload, map.0, room).map(|()| len),
+                Item::Pieces(map, pieces) => join(&mut self.pieces, pieces, *map, room),
+            };
+            filled += decoded.map_err(|error| self.fail(error))?;
+            self.ready.pop_front();
+        }
+        Ok(filled)
+    }
+
+    /// What it has delivered so far.
+    pub fn stats(&self) -> ReadStats {
+        self.stats
+    }
+
+    fn ready_len(&mut self) -> Result<Option<usize>> {
+        if let State::Ended(Err(error)) = &self.state {
+            return Err(error.clone());
+        }
+        while self.ready.is_empty()
+            && let Ok(delivery) = self.deliveries.try_recv()
+        {
+            self.take(delivery);
+        }
+        let len = self.ready.front().map(|item| match item {
+            Item::Block(_, payload) => self.records.decoded_len(payload),
+            Item::Pieces(_, pieces) => pieces.iter().map(|piece| self.pieces.decoded_len(piece)).sum(),
+        });
+        len.transpose().map_err(|error| self.fail(error))
+    }
+
+    fn take(&mut self, delivery: Delivery) {
+        self.ready = delivery.items;
+        self.stats.blocks += delivery.blocks;
+        self.stats.bytes += delivery.bytes;
+    }
+
+    /// A block that passed its checksum was written that way, so only running its map again can help.
+    fn fail(&mut self, error: DecodeError) -> Error {
+        let error = Error::new(ErrorKind::Lost, error).in_shuffle(self.spec.id);
+        self.state = State::Ended(Err(error.clone()));
+        error
+    }
+}
+
+/// Decodes the pieces of a record into one entry, and returns its size.
+fn join(decoder: &mut Decoder, pieces: &[Bytes], map: MapIndex, out: &mut [u8]) -> Result<usize, DecodeError> {
+    let mut scratch = Vec::new();
+    let mut end = ENTRY_HEADER;
+    for piece in pieces {
+        scratch.resize(decoder.decoded_len(piece)?, 0);
+        decoder.decode(piece, 0, &mut scratch)?;
+        for entry in page::entries(&scratch) {
+            out[end..][..entry.bytes.len()].copy_from_slice(entry.bytes);
+            end += entry.bytes.len();
+        }
+    }
+    out[..ENTRY_HEADER].copy_from_slice(&page::entry_header((end - ENTRY_HEADER) as u32, map.0));
+    Ok(end.next_multiple_of(8))
+}
+
+async fn fetch_all(store: Arc<dyn Store>, inputs: Vec<Input>, deliveries: mpsc::Sender<Delivery>) -> Result<()> {
+    let dealing = store.dealing();
+    let mut slots = BTreeMap::<SlotId, Vec<Input>>::new();
+    for input in inputs {
+        slots.entry(dealing.slot(input.partition)).or_default().push(input);
+    }
+    let fetches = stream::iter(slots).map(|(slot, inputs)| {
+        let (store, mut intake) = (store.clone(), Intake::new(&inputs, deliveries.clone()));
+        async move {
+            store.fetch(slot, &mut intake).await?;
+            intake.shortfall().map_or(Ok(()), |shortfall| Err(Error::new(ErrorKind::Lost, shortfall)))
+        }
+    });
+    fetches.buffer_unordered(SLOTS_AT_ONCE).try_collect().await
+}

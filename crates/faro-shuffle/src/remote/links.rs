@@ -1,0 +1,122 @@
+//! One application's connections from this process: to its master and to each worker.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use faro_format::AppId;
+use faro_format::codec::Effort;
+use faro_net::message::{Hello, Locate, Location, RefusalCode, Reply, Request, Slot};
+use faro_net::{Address, Env, Health, NetError, Peer, Session};
+use parking_lot::Mutex;
+use tokio::sync::OnceCell;
+use tokio::time::timeout_at;
+
+use super::Ticket;
+use crate::{Error, ErrorKind, Result};
+
+/// How long a task that needs the master waits for it to be reachable again.
+const MASTER_WAIT: Duration = Duration::from_secs(30);
+
+/// Below about this many bytes a second for one task, the denser encoding saves more time than it takes.
+const SLOW_LINK: u64 = 60 << 20;
+
+pub struct Links {
+    env: Env,
+    app: AppId,
+    pass: Hello,
+    prefix: String,
+    master: Arc<Peer>,
+    master_reached: OnceCell<()>,
+    workers: Mutex<BTreeMap<String, Arc<Peer>>>,
+    /// A moving average of the nanoseconds that one task's pushes take for each MiB.
+    pace: AtomicU64,
+}
+
+impl Links {
+    pub fn new(env: Env, app: AppId, ticket: &Ticket, prefix: &str) -> Result<Self> {
+        let unusable =
+            |error| Error::new(ErrorKind::Setting, format_args!("the driver's address is unusable: {error}"));
+        let master = Peer::new(env.clone(), ticket.master.parse().map_err(unusable)?, ticket.pass.clone());
+        let (master_reached, workers, pace) = Default::default();
+        Ok(Self {
+            env,
+            app,
+            pass: ticket.pass.clone(),
+            prefix: prefix.to_owned(),
+            master,
+            master_reached,
+            workers,
+            pace,
+        })
+    }
+
+    pub fn app(&self) -> AppId {
+        self.app
+    }
+
+    pub fn worker(&self, location: &Location) -> Arc<Peer> {
+        let mut workers = self.workers.lock();
+        if let Some(peer) = workers.get(&location.address) {
+            return peer.clone();
+        }
+        let address: Address = location.address.parse().expect("checked when the placement arrived");
+        let peer = Peer::new(self.env.clone(), address, Hello::new(self.app));
+        workers.insert(location.address.clone(), peer.clone());
+        peer
+    }
+
+    /// Proves, once, that the master can be reached. A firewall would otherwise show only when a worker fails.
+    pub async fn check_master(&self) -> Result<()> {
+        let reach = async || match Session::open(&self.env, self.master.address(), &self.pass).await {
+            Ok(_) => Ok(()),
+            Err(error) => Err(self.unreachable(&error)),
+        };
+        self.master_reached.get_or_try_init(reach).await.copied()
+    }
+
+    /// Asks the master about a slot.
+    pub async fn locate(&self, request: Locate) -> Result<Slot> {
+        let request = Request::Locate(request);
+        let deadline = tokio::time::Instant::now() + MASTER_WAIT;
+        loop {
+            let error = match self.master.call(&request, &[]).await {
+                Ok((Reply::Located(slot), _)) if super::routes::is_whole(&slot) => return Ok(slot),
+                Ok(_) => NetError::unexpected_reply(),
+                Err(error) => error,
+            };
+            return Err(match (error.refusal(), self.master.health()) {
+                (Some(RefusalCode::Released), _) => Error::new(ErrorKind::Lost, error),
+                (Some(RefusalCode::Unavailable), _) => Error::new(ErrorKind::Unavailable, error),
+                (_, Health::Down { since, .. })
+                    if timeout_at(deadline.min(since + MASTER_WAIT), self.master.up()).await.is_ok() =>
+                {
+                    continue;
+                }
+                _ => self.unreachable(&error),
+            });
+        }
+    }
+
+    fn unreachable(&self, error: &NetError) -> Error {
+        let (address, prefix) = (self.master.address(), &self.prefix);
+        let advice =
+            format!("tasks must reach that port on the driver, which {prefix}master.port can fix for a firewall");
+        Error::new(ErrorKind::Unavailable, format_args!("cannot reach the Faro master at {address}: {error}; {advice}"))
+    }
+
+    /// Notes that one task's pushes kept the link busy for `took` with `bytes`.
+    pub fn note_pace(&self, bytes: usize, took: Duration) {
+        // One stall counts as no more than a slow link, so it takes several in a row to change the encoding.
+        let sample = ((took.as_nanos() << 20) / bytes as u128).min(u128::from(3 * SLOW_PACE)) as u64;
+        let average = self.pace.load(Ordering::Relaxed);
+        self.pace.store((average * 7 + sample) / 8, Ordering::Relaxed);
+    }
+
+    pub fn effort(&self) -> Effort {
+        if self.pace.load(Ordering::Relaxed) > SLOW_PACE { Effort::Dense } else { Effort::Fast }
+    }
+}
+
+const SLOW_PACE: u64 = (1_000_000_000 << 20) / SLOW_LINK;

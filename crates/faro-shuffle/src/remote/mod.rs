@@ -1,0 +1,135 @@
+//! The remote store: every batch goes to each worker of its slot's placement, and is read back from any of them.
+
+mod fetch;
+mod links;
+mod push;
+mod routes;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use faro_format::block::Seed;
+use faro_format::{AppId, AttemptId, MapIndex, ShuffleId, SlotId};
+use faro_master::ShuffleKey;
+use faro_net::Env;
+use faro_net::message::{Hello, Slot};
+use parking_lot::Mutex;
+
+use self::links::Links;
+use self::routes::Route;
+use crate::reader::Intake;
+use crate::store::{Dealing, Sink, Store};
+use crate::{Result, Settings, ShuffleHandle};
+
+/// The remote store's part of a handle: the way to the master, and the first placements.
+#[derive(Clone, prost::Message)]
+pub(crate) struct Ticket {
+    #[prost(message, required, tag = "1")]
+    pub pass: Hello,
+    #[prost(string, tag = "2")]
+    pub master: String,
+    #[prost(uint32, tag = "3")]
+    pub replicas: u32,
+    #[prost(message, repeated, tag = "4")]
+    pub slots: Vec<Slot>,
+}
+
+impl Ticket {
+    pub fn is_whole(&self) -> bool {
+        self.pass.app_id().is_some() && !self.slots.is_empty() && self.slots.iter().all(routes::is_whole)
+    }
+}
+
+/// The shuffles that this process's tasks have opened. Tasks share them, and with them what each has learnt.
+pub(crate) struct RemoteStores {
+    env: Env,
+    worker_wait: Duration,
+    prefix: String,
+    open: Mutex<Open>,
+}
+
+#[derive(Default)]
+struct Open {
+    apps: BTreeMap<AppId, Arc<Links>>,
+    shuffles: BTreeMap<(ShuffleKey, AppId), Arc<RemoteStore>>,
+}
+
+impl RemoteStores {
+    pub fn new(env: Env, settings: &Settings) -> Self {
+        Self { env, worker_wait: settings.worker_wait, prefix: settings.prefix.clone(), open: Mutex::default() }
+    }
+
+    pub fn open(&self, handle: &ShuffleHandle) -> Result<Arc<dyn Store>> {
+        let (id, ticket) = (handle.id(), &handle.ticket);
+        let app = ticket.pass.app_id().expect("checked when the handle was made");
+        let seed = Seed::new(app, ShuffleId(ticket.slots[0].stored_as));
+        let Open { apps, shuffles } = &mut *self.open.lock();
+        // An id that was released and registered again names another shuffle, which has another seed.
+        if let Some(store) = shuffles.get(&(id, app)).filter(|store| store.seed == seed) {
+            return Ok(store.clone());
+        }
+        let links = match apps.get(&app) {
+            Some(links) => links.clone(),
+            None => Arc::new(Links::new(self.env.clone(), app, ticket, &self.prefix)?),
+        };
+        apps.insert(app, links.clone());
+        let store = Arc::new(RemoteStore {
+            id,
+            seed,
+            dealing: Dealing::new(handle.spec.partitions, ticket.slots.len() as u32),
+            replicas: ticket.replicas as usize,
+            worker_wait: self.worker_wait,
+            routes: (0..).zip(&ticket.slots).map(|(slot, first)| Route::new(id, SlotId(slot), first.clone())).collect(),
+            links,
+        });
+        shuffles.insert((id, app), store.clone());
+        Ok(store)
+    }
+
+    pub fn forget(&self, id: ShuffleKey) {
+        self.open.lock().shuffles.extract_if((id, AppId(0))..=(id, AppId(u128::MAX)), |_, _| true).for_each(drop);
+    }
+}
+
+/// One shuffle on the workers.
+struct RemoteStore {
+    id: ShuffleKey,
+    seed: Seed,
+    dealing: Dealing,
+    replicas: usize,
+    worker_wait: Duration,
+    routes: Vec<Route>,
+    links: Arc<Links>,
+}
+
+impl RemoteStore {
+    fn route(&self, slot: SlotId) -> &Route {
+        &self.routes[slot.0 as usize]
+    }
+
+    /// What the checksums of the blocks that workers hold under `view` are mixed with.
+    fn seed_of(&self, view: &Slot) -> Seed {
+        Seed::new(self.links.app(), ShuffleId(view.stored_as))
+    }
+}
+
+#[async_trait]
+impl Store for RemoteStore {
+    fn dealing(&self) -> Dealing {
+        self.dealing
+    }
+
+    fn seed(&self) -> Seed {
+        self.seed
+    }
+
+    fn sink(self: Arc<Self>, map: MapIndex, attempt: AttemptId) -> Box<dyn Sink> {
+        Box::new(push::Pusher::new(self, map, attempt))
+    }
+
+    async fn fetch(&self, slot: SlotId, intake: &mut Intake) -> Result<()> {
+        fetch::fetch(self, slot, intake).await
+    }
+}

@@ -1,0 +1,174 @@
+//! Pushes one attempt's batches. Slots proceed side by side; within a slot, a batch leaves only once every copy of the
+//! one before is acknowledged. A batch that a worker fails goes whole to the next epoch, and earlier ones stay put.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use faro_format::block::{self, Seed};
+use faro_format::codec::Effort;
+use faro_format::{AttemptId, MapIndex, SlotId};
+use faro_net::NetError;
+use faro_net::message::{Failure, Location, Push, RefusalCode, Reply, Request};
+use futures_util::future::join_all;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+
+use super::RemoteStore;
+use crate::store::Sink;
+use crate::{Error, ErrorKind, Result};
+
+/// How often a slot that is short of copies asks the master for more.
+const REGAIN_COPIES_EVERY: Duration = Duration::from_secs(2);
+
+/// A batch tries this many placements at once, whatever the wait allows, and later ones after a pause.
+const PROMPT_TRIES: u32 = 4;
+const PAUSE: Duration = Duration::from_secs(1);
+
+/// The link's pace is sampled over this many bytes, of batches large enough that latency does not hide it.
+const SAMPLE_BYTES: usize = 2 << 20;
+const SAMPLED_BATCH: usize = 128 << 10;
+
+struct Stored {
+    len: usize,
+    began: Instant,
+    ended: Instant,
+}
+
+pub struct Pusher {
+    store: Arc<RemoteStore>,
+    map: MapIndex,
+    attempt: AttemptId,
+    batches: u64,
+    /// For each slot, fires when its latest batch is stored.
+    latest: Vec<Option<oneshot::Receiver<()>>>,
+    /// A batch leaves this set only as an acknowledgement or an error. `None` follows an earlier batch's error.
+    pending: JoinSet<Result<Option<Stored>>>,
+    pending_bytes: usize,
+    sample: (usize, Duration),
+    busy_until: Instant,
+}
+
+impl Pusher {
+    pub(super) fn new(store: Arc<RemoteStore>, map: MapIndex, attempt: AttemptId) -> Self {
+        let latest = store.routes.iter().map(|_| None).collect();
+        let (batches, pending, pending_bytes, sample) = Default::default();
+        Self { store, map, attempt, batches, latest, pending, pending_bytes, sample, busy_until: Instant::now() }
+    }
+
+    fn note(&mut self, Stored { len, began, ended }: Stored) {
+        self.pending_bytes -= len;
+        if len >= SAMPLED_BATCH {
+            self.sample.0 += len;
+            self.sample.1 += ended.saturating_duration_since(began.max(self.busy_until));
+            self.busy_until = self.busy_until.max(ended);
+        }
+        if self.sample.0 >= SAMPLE_BYTES {
+            let (bytes, took) = std::mem::take(&mut self.sample);
+            self.store.links.note_pace(bytes, took);
+        }
+    }
+}
+
+#[async_trait]
+impl Sink for Pusher {
+    fn send(&mut self, slot: SlotId, batch: Vec<u8>) {
+        let (stored, latest) = oneshot::channel();
+        let earlier = self.latest[slot.0 as usize].replace(latest);
+        let header = Push { map: self.map.0, attempt: self.attempt.0, batch: self.batches, ..Push::default() };
+        let store = self.store.clone();
+        self.batches += 1;
+        self.pending_bytes += batch.len();
+        self.pending.spawn(async move {
+            if let Some(earlier) = earlier
+                && earlier.await.is_err()
+            {
+                return Ok(None);
+            }
+            let began = Instant::now();
+            push(&store, slot, header, &batch).await?;
+            stored.send(()).ok();
+            Ok(Some(Stored { len: batch.len(), began, ended: Instant::now() }))
+        });
+    }
+
+    async fn settle(&mut self, bytes: usize) -> Result<()> {
+        loop {
+            let ended =
+                if self.pending_bytes > bytes { self.pending.join_next().await } else { self.pending.try_join_next() };
+            match ended {
+                Some(ended) => ended??.into_iter().for_each(|stored| self.note(stored)),
+                None if self.pending_bytes > bytes => {
+                    return Err(Error::new(ErrorKind::Unavailable, "a batch was dropped"));
+                }
+                None => return Ok(()),
+            }
+        }
+    }
+
+    fn effort(&self) -> Effort {
+        self.store.links.effort()
+    }
+}
+
+/// Returns once every worker of one placement has acknowledged `batch`.
+async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> Result<()> {
+    let (links, route) = (&store.links, store.route(slot));
+    links.check_master().await?;
+    let mut view = route.view();
+    let copies = view.epochs.last().map_or(0, |placement| placement.workers.len());
+    if copies < store.replicas && route.claim_check(REGAIN_COPIES_EVERY) {
+        view = route.advance(links, route.current(&view), Vec::new()).await?;
+    }
+    let mut first_failure = None;
+    for tries in 1.. {
+        let key = route.current(&view);
+        let workers = &view.epochs[key.epoch as usize].workers;
+        let batch = reseal(batch, store.seed, store.seed_of(&view));
+        let replies =
+            join_all(workers.iter().map(|location| push_to(store, location, Push { key, ..header }, &batch))).await;
+        let failed: Vec<_> = workers.iter().zip(replies).filter_map(|(to, reply)| Some((to, reply.err()?))).collect();
+        if failed.is_empty() {
+            break;
+        }
+        let causes: Vec<_> = failed.iter().map(|(to, error)| format!("worker {}: {error}", to.address)).collect();
+        let fail = |kind, why: &str| Error::new(kind, format_args!("cannot push to {}; {why}", causes.join(" or to ")));
+        if failed.iter().any(|(_, error)| error.is_rejection()) {
+            return Err(fail(ErrorKind::Setting, "no other worker is tried, since that would hide it"));
+        }
+        if tries >= PROMPT_TRIES {
+            if first_failure.is_some_and(|first: Instant| first.elapsed() >= store.worker_wait) {
+                return Err(fail(ErrorKind::Unavailable, &format!("{tries} placements in a row have failed")));
+            }
+            sleep(PAUSE).await;
+        }
+        first_failure.get_or_insert_with(Instant::now);
+        let at_fault = failed.iter().filter(|(_, error)| error.refusal() != Some(RefusalCode::Released));
+        let failures = at_fault.map(|(to, error)| Failure { worker: to.worker, cause: error.to_string() }).collect();
+        view = route.advance(links, key, failures).await.map_err(|error| fail(error.kind(), &error.to_string()))?;
+    }
+    Ok(())
+}
+
+async fn push_to(store: &RemoteStore, location: &Location, header: Push, batch: &[u8]) -> Result<(), NetError> {
+    let request = Request::Push(Push { boot: location.boot, ..header });
+    match store.links.worker(location).call(&request, batch).await? {
+        (Reply::Done(()), _) => Ok(()),
+        _ => Err(NetError::unexpected_reply()),
+    }
+}
+
+/// The blocks of `batch` with checksums for `to`: a shuffle that is written again after its release has a new seed.
+fn reseal(batch: &[u8], from: Seed, to: Seed) -> Cow<'_, [u8]> {
+    if from == to {
+        return batch.into();
+    }
+    let mut resealed = Vec::with_capacity(batch.len());
+    for block in block::blocks(batch) {
+        let block = block.expect("the writer made this batch");
+        block.header.write(to, block.payload, &mut resealed);
+    }
+    resealed.into()
+}

@@ -1,0 +1,92 @@
+//! What writers and readers ask of the place where a shuffle's blocks are kept.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use faro_format::block::Seed;
+use faro_format::codec::Effort;
+use faro_format::{AttemptId, MapIndex, PartitionId, SlotId};
+
+use crate::Result;
+use crate::reader::Intake;
+
+/// One shuffle in one store.
+#[async_trait]
+pub(crate) trait Store: Send + Sync {
+    /// How its partitions are dealt to slots.
+    fn dealing(&self) -> Dealing;
+
+    /// What its blocks' checksums are mixed with.
+    fn seed(&self) -> Seed;
+
+    /// Where one attempt's batches go.
+    fn sink(self: Arc<Self>, map: MapIndex, attempt: AttemptId) -> Box<dyn Sink>;
+
+    /// Offers `intake` the blocks of `slot` until it misses none, or there is nothing more to try.
+    async fn fetch(&self, slot: SlotId, intake: &mut Intake) -> Result<()>;
+}
+
+/// Takes one attempt's batches. Dropping it abandons those that are not yet stored.
+#[async_trait]
+pub(crate) trait Sink: Send {
+    /// Begins to store a batch, after all earlier ones of its slot.
+    fn send(&mut self, slot: SlotId, batch: Vec<u8>);
+
+    /// Waits until at most `bytes` of batches are not yet stored. Safe to cancel.
+    async fn settle(&mut self, bytes: usize) -> Result<()>;
+
+    /// How hard it is worth trying for fewer bytes.
+    fn effort(&self) -> Effort;
+}
+
+/// Deals groups of consecutive partitions to slots in turn, so that one wave of reducers spreads over all slots while
+/// a reader of a few neighbours needs only one.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Dealing {
+    partitions: u32,
+    slots: u32,
+    group: u32,
+}
+
+impl Dealing {
+    const LARGEST_GROUP: u32 = 8;
+    const GROUPS_PER_SLOT: u32 = 32;
+
+    pub fn new(partitions: u32, slots: u32) -> Self {
+        Self { partitions, slots, group: (partitions / (slots * Self::GROUPS_PER_SLOT)).clamp(1, Self::LARGEST_GROUP) }
+    }
+
+    pub fn slots(self) -> u32 {
+        self.slots
+    }
+
+    pub fn slot(self, partition: PartitionId) -> SlotId {
+        SlotId(partition.0 / self.group % self.slots)
+    }
+
+    /// The partitions of `slot`, ascending.
+    pub fn partitions(self, slot: SlotId) -> impl Iterator<Item = PartitionId> + Send {
+        let starts = (slot.0 * self.group..self.partitions).step_by((self.group * self.slots) as usize);
+        starts.flat_map(move |start| start..self.partitions.min(start + self.group)).map(PartitionId)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_partition_is_in_exactly_the_slot_that_it_is_dealt_to() {
+        for (partitions, slots) in [(0, 1), (1, 1), (3, 3), (200, 3), (2001, 3), (100_000, 128)] {
+            let dealing = Dealing::new(partitions, slots);
+            let mut all = Vec::new();
+            for slot in (0..slots).map(SlotId) {
+                assert!(dealing.partitions(slot).all(|partition| dealing.slot(partition) == slot));
+                assert!(dealing.partitions(slot).is_sorted());
+                all.extend(dealing.partitions(slot).map(|partition| partition.0));
+            }
+            all.sort_unstable();
+            assert!(all.into_iter().eq(0..partitions));
+        }
+    }
+}
