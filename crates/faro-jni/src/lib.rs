@@ -1,1 +1,16 @@
-//! The bridge between JVM engines and Faro.
+//! The bridge between JVM engines and Faro: the native methods of `faro.core.Native`.
+//!
+//! The library is a guest in the JVM. Its threads never attach or call Java, it installs no signal handler, and no
+//! panic leaves it. Java holds numbers instead of pointers, so a late or repeated call finds nothing rather than freed
+//! memory. A call waits only for a short slice of time, after which Java checks for cancellation and calls again.
+
+mod client;
+mod guard;
+mod logs;
+mod reader;
+mod runtime;
+mod table;
+mod writer;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

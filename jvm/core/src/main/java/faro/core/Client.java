@@ -48,11 +48,12 @@ public final class Client implements AutoCloseable {
     /**
      * Registers a shuffle with the master in this process.
      *
+     * @param shuffleId the engine's own id, by which messages name the shuffle
      * @param digest whether each map is to report a checksum of its records that ignores their order
      * @return nothing if the engine is to use its own shuffle; the reason has been logged
      */
-    public Optional<Shuffle> register(int maps, int partitions, Layout layout, boolean digest) {
-        long registration = Native.register(id, maps, partitions, layout.code, digest);
+    public Optional<Shuffle> register(long shuffleId, int maps, int partitions, Layout layout, boolean digest) {
+        long registration = Native.register(id, shuffleId, maps, partitions, layout.code, digest);
         try {
             byte[] handle;
             while ((handle = Native.awaitRegistration(registration)) == null) {
@@ -64,7 +65,7 @@ public final class Client implements AutoCloseable {
         }
     }
 
-    /** Releases a shuffle if the master is here, and forgets it in any case. Takes a {@link Shuffle#id}. */
+    /** Releases a shuffle if the master is here, and forgets it in any case. An unknown id is ignored. */
     public void unregister(long shuffleId) {
         Native.unregister(id, shuffleId);
     }

@@ -32,14 +32,12 @@ final class Native {
             long client, String bindHost, String advertiseHost, String appId, String appName, String user);
 
     /** Starts a registration, which {@link #awaitRegistration} ends. */
-    static native long register(long client, int maps, int partitions, int layout, boolean digest);
+    static native long register(long client, long shuffleId, int maps, int partitions, int layout, boolean digest);
 
     /** Null if it has not finished; otherwise the handle, which is empty if the engine is to fall back. */
     static native byte[] awaitRegistration(long registration);
 
     static native void closeRegistration(long registration);
-
-    static native long shuffleId(byte[] handle);
 
     static native void unregister(long client, long shuffleId);
 

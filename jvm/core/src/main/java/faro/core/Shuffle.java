@@ -8,16 +8,9 @@ public final class Shuffle implements Serializable {
 
     final byte[] handle;
     final int partitions;
-    private final long id;
 
     Shuffle(byte[] handle, int partitions) {
         this.handle = handle;
         this.partitions = partitions;
-        this.id = Native.shuffleId(handle);
-    }
-
-    /** Faro's id for the shuffle, which is not the engine's. */
-    public long id() {
-        return id;
     }
 }

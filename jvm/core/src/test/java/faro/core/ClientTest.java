@@ -33,8 +33,12 @@ class ClientTest {
 
     @Test
     void aDamagedHandleIsAnExceptionAndNotACrash() {
-        NativeLibrary.load();
-        assertThrows(FaroException.class, () -> new Shuffle(new byte[] {-1, -1, -1}, 1));
-        assertThrows(FaroException.class, () -> new Shuffle(null, 1));
+        try (Client client = client("faro.fallback", "true")) {
+            for (byte[] handle : new byte[][] {{-1, -1, -1}, {}, null}) {
+                assertThrows(
+                        FaroException.class,
+                        () -> client.reader(new Shuffle(handle, 1), new Inputs(), Cancellation.NONE));
+            }
+        }
     }
 }

@@ -1,10 +1,9 @@
 package org.apache.spark.shuffle.faro;
 
 import faro.core.Client;
-import faro.core.FaroException;
 import faro.core.Shuffle;
-import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
@@ -33,8 +32,8 @@ public final class FaroShuffleManager extends SortShuffleManager {
     private final boolean hasCluster;
     private final boolean reliable;
 
-    /** Faro's id for each of Spark's that this process has used. */
-    private final Map<Integer, Long> faroIds = new ConcurrentHashMap<>();
+    /** In the driver, the shuffles that went to Faro's workers. */
+    private final Set<Integer> registered = ConcurrentHashMap.newKeySet();
 
     public FaroShuffleManager(SparkConf conf, boolean isDriver) {
         super(conf);
@@ -64,23 +63,16 @@ public final class FaroShuffleManager extends SortShuffleManager {
     public <K, V, C> ShuffleHandle registerShuffle(int shuffleId, ShuffleDependency<K, V, C> dependency) {
         if (hasCluster) {
             RecordFormat format = RecordFormat.of(dependency);
-            Optional<Shuffle> shuffle;
-            try {
-                shuffle = client.register(
-                        dependency.rdd().getNumPartitions(),
-                        dependency.partitioner().numPartitions(),
-                        format.layout(dependency.serializer()),
-                        SparkVersion.wantsRowChecksums(dependency));
-            } catch (FaroException e) {
-                throw Failures.in("register", shuffleId, e);
-            }
+            Optional<Shuffle> shuffle = client.register(
+                    shuffleId,
+                    dependency.rdd().getNumPartitions(),
+                    dependency.partitioner().numPartitions(),
+                    format.layout(dependency.serializer()),
+                    SparkVersion.wantsRowChecksums(dependency));
             if (shuffle.isPresent()) {
-                LOG.info(
-                        "Shuffle {} is Faro's shuffle {}, written as {}",
-                        shuffleId,
-                        shuffle.get().id(),
-                        format);
-                return remember(new FaroShuffleHandle<>(shuffleId, dependency, shuffle.get(), format));
+                LOG.info("Shuffle {} goes to Faro's workers as {}", shuffleId, format);
+                registered.add(shuffleId);
+                return new FaroShuffleHandle<>(shuffleId, dependency, shuffle.get(), format);
             }
         }
         return super.registerShuffle(shuffleId, dependency);
@@ -93,7 +85,7 @@ public final class FaroShuffleManager extends SortShuffleManager {
         if (!(handle instanceof FaroShuffleHandle)) {
             return super.getWriter(handle, mapId, context, metrics);
         }
-        return new FaroShuffleWriter<>(client, remember((FaroShuffleHandle<K, V, ?>) handle), mapId, context, metrics);
+        return new FaroShuffleWriter<>(client, (FaroShuffleHandle<K, V, ?>) handle, mapId, context, metrics);
     }
 
     @Override
@@ -109,17 +101,15 @@ public final class FaroShuffleManager extends SortShuffleManager {
         if (!(handle instanceof FaroShuffleHandle)) {
             return super.getReader(handle, startMap, endMap, startPartition, endPartition, context, metrics);
         }
-        FaroShuffleHandle<K, Object, C> faro = remember((FaroShuffleHandle<K, Object, C>) handle);
+        FaroShuffleHandle<K, Object, C> faro = (FaroShuffleHandle<K, Object, C>) handle;
         ReadRange range = new ReadRange(handle.shuffleId(), startMap, endMap, startPartition, endPartition);
         return new FaroShuffleReader<>(client, faro, range, context, metrics);
     }
 
     @Override
     public boolean unregisterShuffle(int shuffleId) {
-        Long faroId = faroIds.remove(shuffleId);
-        if (faroId != null) {
-            client.unregister(faroId);
-        }
+        registered.remove(shuffleId);
+        client.unregister(shuffleId);
         return super.unregisterShuffle(shuffleId);
     }
 
@@ -152,11 +142,6 @@ public final class FaroShuffleManager extends SortShuffleManager {
     }
 
     boolean stores(int shuffleId) {
-        return faroIds.containsKey(shuffleId);
-    }
-
-    private <K, V, C> FaroShuffleHandle<K, V, C> remember(FaroShuffleHandle<K, V, C> handle) {
-        faroIds.put(handle.shuffleId(), handle.shuffle.id());
-        return handle;
+        return registered.contains(shuffleId);
     }
 }

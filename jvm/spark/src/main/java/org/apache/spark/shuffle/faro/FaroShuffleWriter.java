@@ -1,7 +1,6 @@
 package org.apache.spark.shuffle.faro;
 
 import faro.core.Client;
-import faro.core.FaroException;
 import faro.core.MapOutput;
 import faro.core.PageWriter;
 import org.apache.spark.ShuffleDependency;
@@ -56,9 +55,6 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
             metrics.incBytesWritten(output.bytes);
             metrics.incWriteTime(output.busyNanos);
             context.taskMetrics().incPeakExecutionMemory(memory.peak());
-        } catch (FaroException e) {
-            // One that has a Faro failure as its cause comes from this task's input, and names that shuffle.
-            throw e.getCause() instanceof FaroException ? e : Failures.in("write", handle.shuffleId(), e);
         }
     }
 

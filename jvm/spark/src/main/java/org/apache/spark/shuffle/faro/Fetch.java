@@ -1,7 +1,7 @@
 package org.apache.spark.shuffle.faro;
 
 import faro.core.Client;
-import faro.core.FaroException;
+import faro.core.DataLostException;
 import faro.core.PageReader;
 import faro.core.ReadStats;
 import faro.core.Shuffle;
@@ -33,14 +33,10 @@ final class Fetch implements TaskCompletionListener {
 
     static Fetch start(
             Client client, Shuffle shuffle, ReadRange range, TaskContext context, ShuffleReadMetricsReporter metrics) {
-        try {
-            PageReader pages = client.reader(shuffle, range.inputs(), context::killTaskIfInterrupted);
-            Fetch fetch = new Fetch(pages, range, context, metrics);
-            context.addTaskCompletionListener(fetch);
-            return fetch;
-        } catch (FaroException e) {
-            throw Failures.inRead(range, context, e);
-        }
+        PageReader pages = client.reader(shuffle, range.inputs(), context::killTaskIfInterrupted);
+        Fetch fetch = new Fetch(pages, range, context, metrics);
+        context.addTaskCompletionListener(fetch);
+        return fetch;
     }
 
     /** As {@link PageReader#next}. */
@@ -48,8 +44,8 @@ final class Fetch implements TaskCompletionListener {
         reportRecords();
         try {
             return pages.next();
-        } catch (FaroException e) {
-            throw Failures.inRead(range, context, e);
+        } catch (DataLostException e) {
+            throw Failures.fetchFailed(range, context, e);
         }
     }
 
