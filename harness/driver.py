@@ -23,7 +23,9 @@ from harness.servers import LOOPBACK, Host, Server, free_port, running
 LOG_SETTINGS = """
 rootLogger.level = warn
 rootLogger.appenderRef.file.ref = file
-logger.faro.name = org.apache.spark.shuffle.faro
+logger.plugin.name = org.apache.spark.shuffle.faro
+logger.plugin.level = info
+logger.faro.name = faro
 logger.faro.level = info
 appender.file.type = File
 appender.file.name = file
