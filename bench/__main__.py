@@ -40,7 +40,7 @@ def setting(options: Options) -> str:
     memory = psutil.virtual_memory().total / 2**30
     return (
         f"Spark {pyspark.__version__} with two one-core executors, on one machine with {os.cpu_count()} cores and "
-        f"{memory:.0f} GiB. Shuffle services have three workers. Runs: {options.runs or 'as above'}. "
+        f"{memory:.0f} GiB. Shuffle services have three workers. Runs: {options.runs or 'default'}. "
         f"Scale: {options.scale:g}. Other settings: {', '.join(options.conf) or 'none'}."
     )
 

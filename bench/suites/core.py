@@ -1,4 +1,4 @@
-"""Six shuffle-heavy Spark SQL jobs. Each figure is the median of three runs after a warm-up."""
+"""Six shuffle-heavy Spark SQL jobs. Each figure is the median of the runs, by default three, after a warm-up."""
 
 from collections.abc import Iterator
 from functools import partial
