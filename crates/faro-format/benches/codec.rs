@@ -1,6 +1,6 @@
 //! Prints the bytes and the speed of the codec on many shapes of records, beside Spark's LZ4.
 //!
-//! `cargo bench -p faro-format --bench codec -- [NAME]… [BLOCK_KIB]`. Each pass is one task: a new encoder, and all of
+//! `cargo bench -p faro-format --bench codec -- [NAME]… [BLOCK_KIB]…`. Each pass is one task: a new encoder, and all of
 //! a shape's blocks. Speeds are of the records' own bytes, in the best of several passes.
 
 #[path = "../tests/common/mod.rs"]
@@ -114,12 +114,17 @@ fn report(shape: &Shape, block_bytes: usize) {
 fn main() {
     let arguments = std::env::args().skip(1).filter(|argument| !argument.starts_with('-'));
     let (sizes, names): (Vec<_>, Vec<_>) = arguments.partition(|argument| argument.parse::<usize>().is_ok());
-    let block_bytes = sizes.first().map_or(128, |kib| kib.parse().unwrap()) << 10;
-    let wanted = |shape: &&Shape| names.is_empty() || names.iter().any(|name| shape.name.contains(name));
-    let columns = "B/row  fewer encode decode";
-    println!("{:18} {:>7} {:^13} | {:^28} | {:^28}", "", "raw", "LZ4", "fast (GB/s)", "dense (GB/s)");
-    println!("{:18} {:>7} {:>7} {:>5} | {columns:>28} | {columns:>28}", "", "B/row", "B/row", "GB/s");
-    tpch().iter().chain(&shapes::all(SHAPE_BYTES)).filter(wanted).for_each(|shape| report(shape, block_bytes));
+    let sizes = if sizes.is_empty() { vec![128] } else { sizes.iter().flat_map(|kib| kib.parse()).collect() };
+    let wanted = |shape: &Shape| names.is_empty() || names.iter().any(|name| shape.name.contains(name));
+    let shapes: Vec<_> = tpch().into_iter().chain(shapes::all(SHAPE_BYTES)).filter(wanted).collect();
+    for kib in sizes {
+        let (title, columns) = (format!("blocks of {kib} KiB"), "B/row  fewer encode decode");
+        println!("{title:18} {:>7} {:^13} | {:^28} | {:^28}", "raw", "LZ4", "fast (GB/s)", "dense (GB/s)");
+        println!("{:18} {:>7} {:>7} {:>5} | {columns:>28} | {columns:>28}", "", "B/row", "B/row", "GB/s");
+        shapes.iter().for_each(|shape| report(shape, kib << 10));
+    }
     let tiny = shapes::events("ten rows a block", 2000, SHAPE_BYTES);
-    [tiny].iter().filter(wanted).for_each(|shape| report(shape, 10 * page::entry_size(32)));
+    if wanted(&tiny) {
+        report(&tiny, 10 * page::entry_size(tiny.records[0].len()));
+    }
 }

@@ -252,8 +252,8 @@ fn ten_rows_of_a_click_log_take_at_most_ninety_bytes() {
 fn the_encoder_notices_when_noise_turns_repetitive() {
     let rng = &mut Rng::with_seed(3);
     let mut pair = Pair::new(Layout::Rows { fields: 1 });
-    let noise: Vec<_> = (0..40).map(|_| row(&[Value::Bytes(text(rng, 700, 255, false))])).collect();
-    let repeats = vec![noise[0].clone(); 40];
+    let noise: Vec<_> = (0..1000).map(|_| row(&[Value::Word(rng.u64(..))])).collect();
+    let repeats: Vec<_> = noise[..8].iter().cycle().take(noise.len()).cloned().collect();
     let first = pair.round_trip(&noise, Effort::Fast).len();
     let later = (0..200).map(|_| pair.round_trip(&repeats, Effort::Fast).len()).last();
     assert!(later < Some(first / 10), "{later:?} against {first}");

@@ -18,6 +18,9 @@ const MIN_INTERVAL: u32 = 8;
 /// A smaller block's size is mostly descriptors, and says little about its data.
 const MIN_TELLING_BYTES: usize = 4 << 10;
 
+/// Each column has a fixed cost, so fewer rows than this are quicker to compress whole.
+const MIN_QUICK_ROWS: usize = 8;
+
 /// The size of the chunks that Spark compresses.
 const SAMPLE_BYTES: usize = 32 << 10;
 
@@ -78,7 +81,8 @@ impl Planner {
             self.write(block, plan.aim, effort, scratch, out);
             let size = out.len() - start;
             let drifted = !(0.5..1.25).contains(&(ratio(size, block) / plan.ratio));
-            if !(drifted && block.bytes >= MIN_TELLING_BYTES && plan.age >= MIN_INTERVAL) {
+            let telling = block.bytes >= MIN_TELLING_BYTES && rows.len() * 2 >= plan.rows;
+            if !(drifted && telling && plan.age >= MIN_INTERVAL) {
                 if plan.aim.is_some() && size > block.bytes + 4 {
                     out.truncate(start);
                     records::encode(rows, effort, scratch, out);
@@ -121,6 +125,10 @@ impl Planner {
                 return Some(Aim::Speed);
             }
             out.truncate(start);
+            if block.rows.len() < MIN_QUICK_ROWS {
+                records::encode(block.rows, effort, scratch, out);
+                return None;
+            }
         }
         let aim = if effort == Effort::Fast { Aim::Size } else { Aim::Density };
         self.columns.forget();

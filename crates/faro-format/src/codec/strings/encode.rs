@@ -67,7 +67,8 @@ impl Strings<'_> {
     fn write_best(self, lengths: &Lengths, aim: Aim, scratch: &mut EncodeScratch, out: &mut Vec<u8>) -> Option<Form> {
         let alphabet = Alphabet::fit(self.join(lengths, &mut scratch.joined));
         let packed = alphabet.map_or(Method::Raw, |alphabet| Method::Alphabet(Box::new(alphabet)));
-        let forms = [Form::Words, Form::Joined(packed), Form::Dictionary, Form::Joined(aim.effort().into())];
+        // The first wins a tie. A compressor is quick on noise, and gains at once when the noise ends.
+        let forms = [Form::Words, Form::Joined(aim.effort().into()), Form::Joined(packed), Form::Dictionary];
         let (start, mut best) = (out.len(), None);
         for form in forms {
             let end = out.len();
