@@ -33,12 +33,14 @@
             </goals>
             <configuration>
               <rules>
-                <requireFilesExist>
+                <!-- Not requireFilesExist, which rejects any path that is not canonical. -->
+                <requireFilesSize>
+                  <maxsize>1000000000</maxsize>
                   <message>Build the native library first: cargo build --release -p faro-jni</message>
                   <files>
                     <file>${native.directory}/libfaro_jni.so</file>
                   </files>
-                </requireFilesExist>
+                </requireFilesSize>
               </rules>
             </configuration>
           </execution>

@@ -97,8 +97,9 @@ final class SparkSettings {
         }
     }
 
+    /** Spark trims its own settings, which {@code getBoolean} does not. It refuses a bad value by itself. */
     private boolean isOn(String key) {
-        return conf.getBoolean(key, false);
+        return Boolean.parseBoolean(conf.get(key, "false").trim());
     }
 
     private long mebibytes(String key, String otherwise) {

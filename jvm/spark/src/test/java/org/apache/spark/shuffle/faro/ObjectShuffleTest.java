@@ -51,7 +51,7 @@ class ObjectShuffleTest {
     @EnumSource(names = {"STREAM", "BUNDLES"})
     void combinersPushedForLackOfMemoryAreMergedByTheReducer(RecordFormat format) throws Exception {
         start(format);
-        int keys = 150_000;
+        int keys = 400_000;
         JavaPairRDD<Integer, String> combined = numbers(2 * keys, 1)
                 .mapToPair(pair -> new Tuple2<>(pair._1() % keys, 1))
                 .combineByKey(one -> "x", (text, one) -> text + "x", String::concat, 3);
