@@ -1,0 +1,61 @@
+//! `faro local`: several workers in one process, on loopback, for trying Faro out.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use faro_net::Address;
+
+use crate::Failure;
+use crate::process::{self, Stop};
+use crate::worker::{self, Tuning};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many workers
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=64))]
+    workers: u16,
+
+    /// The first worker's port, which the others follow; 0 takes any free ones
+    #[arg(long, default_value_t = 0)]
+    port: u16,
+
+    /// Where the workers keep their data [default: a temporary directory, deleted at exit]
+    #[arg(long)]
+    dir: Option<PathBuf>,
+
+    #[command(flatten)]
+    tuning: Tuning,
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    let mut temporary = None;
+    let root = match &args.dir {
+        Some(dir) => dir,
+        None => temporary.insert(tempfile::TempDir::with_prefix("faro-local-")?).path(),
+    };
+    process::runtime(args.tuning.threads)?.block_on(async {
+        let mut stop = Stop::catch()?;
+        let mut workers = Vec::new();
+        for index in 0..args.workers {
+            let port = args.port.checked_add(if args.port == 0 { 0 } else { index });
+            let listen = Address::new("127.0.0.1", port.ok_or("--port leaves too few ports for the workers")?);
+            workers.push(worker::start(args.tuning.settings(listen), &[root.join(format!("worker{index}"))]).await?);
+        }
+        let cluster: Vec<_> = workers.iter().map(|worker| worker.address().to_string()).collect();
+        let replicas = if args.workers == 1 { " \\\n  --conf spark.faro.replicas=1" } else { "" };
+        writeln!(
+            std::io::stdout(),
+            "Faro is running; Ctrl-C stops it. Give Spark faro-spark.jar and these settings:\n\n  \
+             --conf spark.shuffle.manager=org.apache.spark.shuffle.faro.FaroShuffleManager \\\n  \
+             --conf spark.faro.cluster={}{replicas}\n",
+            cluster.join(",")
+        )?;
+        stop.requested().await;
+        // Data in a temporary directory is not worth flushing.
+        let mut outcome = Ok(());
+        for worker in workers.into_iter().filter(|_| args.dir.is_some()) {
+            outcome = outcome.and(worker.shutdown().await);
+        }
+        Ok(outcome?)
+    })
+}

@@ -1,0 +1,40 @@
+//! What every command needs of its process: a runtime, descriptors, and the signals that end it.
+
+use std::io;
+use std::num::NonZeroUsize;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::{Builder, Runtime};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+
+/// Allows as many connections as the system does. Where it refuses, the old limit stands.
+pub fn raise_descriptor_limit() {
+    let limit = getrlimit(Resource::Nofile);
+    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
+}
+
+/// A runtime of `threads` threads. The default leaves half the cores to disks and to the kernel's networking.
+pub fn runtime(threads: Option<NonZeroUsize>) -> io::Result<Runtime> {
+    let half = || std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 16));
+    let threads = threads.map_or_else(half, NonZeroUsize::get);
+    Builder::new_multi_thread().worker_threads(threads).thread_name("faro-net").enable_all().build()
+}
+
+/// SIGTERM and SIGINT, caught from the moment this is made.
+pub struct Stop([Signal; 2]);
+
+impl Stop {
+    /// Starts to catch them. Needs a runtime.
+    pub fn catch() -> io::Result<Self> {
+        Ok(Self([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
+    }
+
+    /// Returns at the next one.
+    pub async fn requested(&mut self) {
+        let [terminate, interrupt] = &mut self.0;
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    }
+}

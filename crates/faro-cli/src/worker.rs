@@ -1,0 +1,102 @@
+//! `faro worker`: one worker, until a signal stops it.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use faro_net::{Address, Env};
+use faro_worker::{Disk, LocalDisk, Settings, Worker};
+
+use crate::process::{self, Stop};
+use crate::{Failure, units};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to listen; port 0 takes any free one
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7700")]
+    listen: Address,
+
+    /// A directory for data, created if need be; give one for each disk
+    #[arg(long = "dir", value_name = "DIR", required = true)]
+    dirs: Vec<PathBuf>,
+
+    /// Allow --listen beyond loopback, where anyone who reaches the port can use the worker
+    #[arg(long)]
+    insecure: bool,
+
+    #[command(flatten)]
+    tuning: Tuning,
+}
+
+/// The flags that `faro worker` and `faro local` share.
+#[derive(clap::Args)]
+pub struct Tuning {
+    /// A worker's memory for data, indexes and buffers
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::size)]
+    memory: u64,
+
+    /// How long to keep the data of an application that has gone quiet
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = units::duration)]
+    lease: Duration,
+
+    /// How long data stays in memory when nothing else needs the room
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = units::duration)]
+    flush_after: Duration,
+
+    /// Space to leave free on each directory's disk [default: 5% of it, up to 1GiB]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    dir_reserve: Option<u64>,
+
+    /// The most to store in each directory [default: no limit]
+    #[arg(long, value_name = "SIZE", value_parser = units::size)]
+    dir_cap: Option<u64>,
+
+    /// Threads that serve the network [default: half the cores, up to 16]
+    #[arg(long, value_name = "N")]
+    pub threads: Option<NonZeroUsize>,
+}
+
+impl Tuning {
+    /// The settings of a worker on `listen`.
+    pub fn settings(&self, listen: Address) -> Settings {
+        Settings {
+            memory: self.memory,
+            lease: self.lease,
+            flush_after: self.flush_after,
+            disk_reserve: self.dir_reserve,
+            disk_cap: self.dir_cap,
+            ..Settings::new(listen)
+        }
+    }
+}
+
+pub fn run(args: Args) -> Result<(), Failure> {
+    process::runtime(args.tuning.threads)?.block_on(async {
+        let mut stop = Stop::catch()?;
+        let worker =
+            start(Settings { insecure: args.insecure, ..args.tuning.settings(args.listen) }, &args.dirs).await?;
+        stop.requested().await;
+        tracing::info!("stopping: flushing {}", ByteSize(worker.stats().unflushed_bytes));
+        worker.shutdown().await?;
+        tracing::info!("stopped");
+        Ok(())
+    })
+}
+
+/// Starts a worker on `dirs`.
+pub async fn start(settings: Settings, dirs: &[PathBuf]) -> Result<Worker, Failure> {
+    let (mut disks, mut opened) = (Vec::<Arc<dyn Disk>>::new(), Vec::new());
+    for dir in dirs {
+        if dir.canonicalize().is_ok_and(|real| opened.contains(&real)) {
+            return Err(format!("the directory {} is given twice", dir.display()).into());
+        }
+        disks.push(Arc::new(LocalDisk::open(dir)?));
+        opened.push(dir.canonicalize()?);
+    }
+    let worker = Worker::start(settings, Env::system(), disks).await?;
+    let kept = ByteSize(worker.stats().disks.iter().map(|disk| disk.used).sum());
+    tracing::info!("worker {} holds {kept} and is listening on {}", worker.id(), worker.address());
+    Ok(worker)
+}

@@ -1,0 +1,207 @@
+//! Makes a chunk from segments on one disk, on that disk's thread.
+//!
+//! Neighbouring extents are one read, which is trimmed to whole blocks by walking their headers. Checksums are left
+//! to the reader, unless the walk meets garbage: then only intact blocks are kept, and the walk goes on from the next
+//! run. The reader finds out what is missing, and asks the other copy.
+
+use std::cell::{Cell, RefCell};
+use std::io::{self, ErrorKind};
+use std::ops::Range;
+use std::sync::Arc;
+
+use faro_format::ShuffleId;
+use faro_format::block::{Block, MAX_BLOCK, ParseError, Seed};
+
+use super::{Directories, Payload, Place};
+use crate::disk::watchdog::Progress;
+use crate::disk::{Access, Disk, DiskFile};
+use crate::pool::Buffer;
+use crate::segment::{Directory, Selection};
+use crate::store::Stored;
+
+/// After this many reads a chunk ends, so that one scattered fetch does not keep a disk's thread from others.
+const MAX_READS: u64 = 1024;
+
+/// A chunk, and what was learnt in reading it.
+pub struct Read {
+    pub payload: Payload,
+    /// Where it stopped, if more of its segments may be wanted.
+    pub stopped: Option<Place>,
+    /// How many times the disk was read.
+    pub reads: u64,
+    /// Damaged segments, each with a place in its file.
+    pub damage: Vec<(Arc<Stored>, u64)>,
+}
+
+/// A chunk in the making.
+pub struct Reader {
+    /// As long as `limit` and as the longest block, unless less than that is wanted.
+    buffer: Buffer,
+    filled: usize,
+    limit: usize,
+    wanted: Selection,
+    directories: Arc<Directories>,
+}
+
+/// One segment's file during a read.
+struct Source<'a> {
+    stored: &'a Stored,
+    /// `None` if the file is gone.
+    file: Option<Box<dyn DiskFile + 'a>>,
+    directories: &'a Directories,
+    progress: &'a Progress,
+    reads: &'a Cell<u64>,
+    damage: Cell<Option<u64>>,
+    /// The first error. After it every read comes up short.
+    error: RefCell<Option<io::Error>>,
+}
+
+/// The bytes of a segment that one read put into the buffer.
+struct Window {
+    /// The extent that it begins in.
+    extent: usize,
+    /// The wanted bytes that it is the front of.
+    span: Range<u32>,
+    /// How many of them were read.
+    len: usize,
+    /// The file ended there.
+    short: bool,
+}
+
+impl Reader {
+    /// A chunk of up to `limit` bytes, to be read into `buffer`.
+    pub fn new(buffer: Buffer, wanted: Selection, limit: usize, directories: Arc<Directories>) -> Self {
+        Self { buffer, filled: 0, limit, wanted, directories }
+    }
+
+    /// Reads `segments`, each from its place on, until the chunk is full.
+    pub fn read(mut self, disk: &dyn Disk, progress: &Progress, segments: &[(Place, Arc<Stored>)]) -> io::Result<Read> {
+        let (reads, directories) = (Cell::new(0), self.directories.clone());
+        let (mut stopped, mut damage) = (None, Vec::new());
+        for (place, stored) in segments {
+            let file = match disk.open(&stored.file.to_string(), Access::Read) {
+                Err(error) if error.kind() == ErrorKind::NotFound => None,
+                file => Some(file?),
+            };
+            let (found, error) = Default::default();
+            let source =
+                Source { stored, file, directories: &directories, progress, reads: &reads, damage: found, error };
+            stopped = self.segment(&source, place.offset).map(|offset| Place { offset, ..*place });
+            source.error.take().map_or(Ok(()), Err)?;
+            damage.extend(source.damage.get().map(|at| (stored.clone(), at)));
+            if stopped.is_some() {
+                break;
+            }
+        }
+        Ok(Read { payload: Payload::of(self.buffer, 0..self.filled), stopped, reads: reads.get(), damage })
+    }
+
+    /// Adds the wanted blocks from the offset `from` on. Returns where it stopped, if the chunk is full.
+    fn segment(&mut self, source: &Source, from: u32) -> Option<u32> {
+        let wanted = self.wanted.clone();
+        let cut = |index| source.directory(index).map_or(0..0, |directory| directory.cut(&wanted.maps));
+        let mut ranges = source.stored.table.select(&wanted, from, cut).peekable();
+        while let Some((extent, mut span)) = ranges.next() {
+            let room = self.limit.saturating_sub(self.filled);
+            if room == 0 || (self.filled > 0 && source.reads.get() >= MAX_READS) {
+                return Some(span.start);
+            }
+            while span.len() < room
+                && let Some((_, next)) = ranges.next_if(|(_, next)| next.start == span.end)
+            {
+                span.end = next.end;
+            }
+            let mut reached = self.add(source, extent, &span, room);
+            if self.filled == 0 && reached == span.start {
+                reached = self.add(source, extent, &span, MAX_BLOCK);
+            }
+            if reached < span.end {
+                return Some(reached);
+            }
+        }
+        None
+    }
+
+    /// Reads up to `most` bytes of `span`, and keeps its whole blocks. Returns the offset to go on from.
+    fn add(&mut self, source: &Source, extent: usize, span: &Range<u32>, most: usize) -> u32 {
+        let (base, asked) = (self.filled, span.len().min(most));
+        let at = source.stored.header.blocks_at() + u64::from(span.start);
+        let len = source.read(at, &mut self.buffer[base..base + asked]);
+        let window = Window { extent, span: span.clone(), len, short: len < asked };
+        self.walk(source, &window, false)
+            .or_else(|| {
+                self.filled = base;
+                self.walk(source, &window, true)
+            })
+            .unwrap_or(span.end)
+    }
+
+    /// Moves `filled` past the blocks of `window`, and returns the offset to go on from. At garbage, a walk that is
+    /// not `careful` gives up, having moved no byte.
+    fn walk(&mut self, source: &Source, window: &Window, careful: bool) -> Option<u32> {
+        let Stored { header, table, .. } = source.stored;
+        let seed = Seed::new(header.replica.app, ShuffleId(header.replica.key.shuffle));
+        let (base, read_to) = (self.filled, window.span.start + window.len as u32);
+        let in_buffer = |offset: u32| base + (offset - window.span.start) as usize;
+        let (mut at, mut index) = (window.span.start, window.extent);
+        while at < read_to && self.filled < self.limit {
+            while table.extents()[index].end <= at {
+                index += 1;
+            }
+            let extent = table.extents()[index];
+            let end = extent.end.min(window.span.end);
+            match Block::parse(&self.buffer[in_buffer(at)..in_buffer(end.min(read_to))]) {
+                Ok(block) if block.header.partition.0 == extent.partition && (!careful || block.is_intact(seed)) => {
+                    let len = block.bytes.len();
+                    if self.filled > 0 && self.filled + len > self.limit {
+                        return Some(at);
+                    }
+                    if in_buffer(at) != self.filled {
+                        self.buffer.copy_within(in_buffer(at)..in_buffer(at) + len, self.filled);
+                    }
+                    self.filled += len;
+                    at += len as u32;
+                }
+                Err(ParseError::Truncated) if read_to < end && (at..read_to).len() < MAX_BLOCK => break,
+                _ if careful => {
+                    source.damaged(header.blocks_at() + u64::from(at));
+                    at = source.directory(index).map_or(end, |directory| directory.next_run(at).min(end));
+                }
+                _ => return None,
+            }
+        }
+        Some(if window.short && self.filled < self.limit { window.span.end } else { at })
+    }
+}
+
+impl Source<'_> {
+    /// Fills `out` from `offset` in the file, and returns how far that went.
+    fn read(&self, offset: u64, out: &mut [u8]) -> usize {
+        let read = self.file.as_ref().filter(|_| self.error.borrow().is_none()).map(|file| file.read(offset, out));
+        let len = read.and_then(|read| read.map_err(|error| self.error.replace(Some(error))).ok()).unwrap_or(0);
+        self.progress.step();
+        self.reads.set(self.reads.get() + 1);
+        if len < out.len() {
+            self.damaged(offset + len as u64);
+        }
+        len
+    }
+
+    /// The run directory of extent `index`, unless it is damaged.
+    fn directory(&self, index: usize) -> Option<Arc<Directory>> {
+        let Stored { header, table, .. } = self.stored;
+        let key = (header.replica, header.number, index);
+        self.directories.get(&key).or_else(|| {
+            let range = table.directory(index);
+            let (at, mut bytes) = (header.directories_at() + u64::from(range.start), vec![0; range.len()]);
+            let len = self.read(at, &mut bytes);
+            let directory = Arc::new(Directory::parse(table, index, &bytes[..len]).map_err(|_| self.damaged(at)).ok()?);
+            self.directories.insert(key, &directory);
+            Some(directory)
+        })
+    }
+
+    fn damaged(&self, at: u64) {
+        self.damage.set(self.damage.get().or(Some(at)));
+    }
+}

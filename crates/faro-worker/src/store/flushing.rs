@@ -1,0 +1,139 @@
+//! The store's side of flushing: what goes to which disk next, and what follows from the outcome.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+use super::{File, FileName, Store};
+use crate::DiskState;
+use crate::segment::Found;
+use crate::segment::resident::Resident;
+
+/// A shuffle that was fetched from, but not for this long, has probably been read for the last time.
+const SPENT_AFTER: Duration = Duration::from_secs(1);
+
+/// A segment to append to a file.
+#[derive(Clone)]
+pub struct Flush {
+    pub segment: Arc<Resident>,
+    pub number: u64,
+    pub file: FileName,
+    /// The file's length. At zero it does not exist yet.
+    pub position: u64,
+}
+
+impl Store {
+    /// The next segment for `disk` to write, which it must answer with [`Store::flushed`]. With none, the disk counts
+    /// as idle until [`Store::wake`].
+    ///
+    /// Under pressure, data that has been read goes first, since flushing the rest means reading it back. Then the
+    /// largest goes, for the longest extents. Of the idle disks, the one that holds least takes it.
+    pub fn next_flush(&self, disk: usize) -> Option<Flush> {
+        let state = &mut *self.state.lock();
+        state.disks[disk].idle = true;
+        let takers = state.disks.iter().enumerate().filter(|(_, it)| it.idle && it.state == DiskState::Writable);
+        takers.min_by_key(|(_, it)| it.used).filter(|&(index, _)| index == disk)?;
+
+        let (now, urgent) = (Instant::now(), state.stopping || self.pool.is_pressed());
+        let due =
+            state.unflushed().filter(|(.., size)| !size.flushing && (urgent || now - size.since >= self.flush_after));
+        let (replica, number, _) = due.max_by_key(|(replica, _, size)| {
+            let fetched = state.fetched.get(&(replica.app, replica.key.shuffle));
+            (fetched.is_some_and(|&last| now - last >= SPENT_AFTER), size.footprint)
+        })?;
+        let number = number.or_else(|| state.seal(replica))?;
+        let (segment, size) = state.sealed.get_mut(&(replica, number))?;
+        size.flushing = true;
+
+        let record = &mut state.disks[disk];
+        record.idle = false;
+        let mut files = record.files.range(FileName::first(replica)..).take_while(|(name, _)| name.replica == replica);
+        let (file, position) =
+            files.find(|(_, file)| file.appendable).map(|(&name, file)| (name, file.len)).unwrap_or_else(|| {
+                state.next_file += 1;
+                (FileName { replica, boot: self.boot, serial: state.next_file }, 0)
+            });
+        record.files.entry(file).or_insert(File { len: 0, appendable: true });
+        // Another disk may have left the next segment to this one.
+        self.work.send_replace(());
+        Some(Flush { segment: segment.clone(), number, file, position })
+    }
+
+    /// Says that `disk` is no longer waiting for work.
+    pub fn wake(&self, disk: usize) {
+        self.state.lock().disks[disk].idle = false;
+    }
+
+    /// Takes the outcome of `flush`: the segment as it was written, or `None` if that failed and it needs another try.
+    pub fn flushed(&self, disk: usize, flush: Flush, written: Option<Found>) {
+        let state = &mut *self.state.lock();
+        let (id, record) = ((flush.file.replica, flush.number), &mut state.disks[disk]);
+        // A release during the write has doomed the file already.
+        if let Some(file) = record.files.get_mut(&flush.file) {
+            if let Some(found) = written {
+                let len = found.header.end() - flush.position;
+                file.len += len;
+                record.used += len;
+                state.stats.flushes += 1;
+                state.stats.flushed_bytes += len;
+                state.sealed.remove(&id);
+                state.record(&self.pool, disk, flush.file, found);
+            } else {
+                file.appendable = false;
+                if file.len == 0 {
+                    record.files.remove(&flush.file);
+                    record.doomed.push((flush.file, 0));
+                }
+                state.sealed.entry(id).and_modify(|(_, size)| size.flushing = false);
+            }
+        }
+        if state.index > self.budget.index {
+            self.admission.send_replace(());
+        }
+        self.work.send_replace(());
+    }
+
+    /// The state of `disk`, and the bytes on it.
+    pub fn disk(&self, disk: usize) -> (DiskState, u64) {
+        let record = &self.state.lock().disks[disk];
+        (record.state, record.used)
+    }
+
+    /// Sets the state of `disk`. Returns whether that changed it.
+    pub fn set_disk(&self, disk: usize, new: DiskState) -> bool {
+        let changed = std::mem::replace(&mut self.state.lock().disks[disk].state, new) != new;
+        if changed {
+            self.wake_all();
+        }
+        changed
+    }
+
+    /// The files that `disk` is to delete, with their lengths. It must answer with [`Store::deleted`].
+    pub fn doomed(&self, disk: usize) -> Vec<(FileName, u64)> {
+        std::mem::take(&mut self.state.lock().disks[disk].doomed)
+    }
+
+    /// Says that `disk` freed this many bytes, and could not delete the files `left`.
+    pub fn deleted(&self, disk: usize, freed: u64, left: Vec<(FileName, u64)>) {
+        let record = &mut self.state.lock().disks[disk];
+        record.used -= freed;
+        record.doomed.extend(left);
+    }
+
+    /// The files on `disk` that this run wrote.
+    pub fn written(&self, disk: usize) -> Vec<FileName> {
+        self.state.lock().disks[disk].files.keys().copied().filter(|name| name.boot == self.boot).collect()
+    }
+
+    /// The length of the largest segment that is still to be flushed.
+    pub fn largest_unflushed(&self) -> u64 {
+        self.state.lock().unflushed().map(|(.., size)| size.footprint as u64).max().unwrap_or(0)
+    }
+
+    /// Whether flushing has gone as far as it can: nothing is left, or no disk takes it.
+    pub fn is_drained(&self) -> bool {
+        let state = self.state.lock();
+        state.unflushed().next().is_none() || !state.can_write()
+    }
+}

@@ -1,0 +1,129 @@
+//! A running worker: how it starts, and how it stops.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytesize::ByteSize;
+use faro_format::{BootId, WorkerId};
+use faro_net::message::Welcome;
+use faro_net::server::accept_loop;
+use faro_net::{Address, Env};
+use tokio::task::JoinSet;
+use tokio::time::sleep;
+
+use crate::disk::watchdog::Watched;
+use crate::fetch::Fetcher;
+use crate::flush::Flusher;
+use crate::pool::Pool;
+use crate::service::Service;
+use crate::store::Store;
+use crate::{Disk, DiskStats, Settings, StartError, Stats, recover};
+
+/// Why a worker that stopped may have lost acknowledged data.
+#[derive(Debug, thiserror::Error)]
+pub enum ShutdownError {
+    /// These bytes were still in memory.
+    #[error("{} was lost, because no disk would take it", ByteSize(*.0))]
+    Unflushed(u64),
+    /// This disk's files may not survive a power cut.
+    #[error("cannot sync the disk {0}: {1}")]
+    Sync(String, io::Error),
+}
+
+/// A worker. Dropping it is a crash: what is only in memory is lost.
+pub struct Worker {
+    address: Address,
+    service: Arc<Service>,
+    flushers: Vec<Flusher>,
+    tasks: JoinSet<()>,
+}
+
+impl Worker {
+    /// Takes in what earlier runs left on `disks`, and starts to serve on the current Tokio runtime.
+    pub async fn start(settings: Settings, env: Env, disks: Vec<Arc<dyn Disk>>) -> Result<Self, StartError> {
+        let budget = settings.budget(disks.len())?;
+        let unbound = |error| StartError::Listen(settings.listen.clone(), error);
+        let listener = env.network.listen(&settings.listen).await.map_err(unbound)?;
+        let bound = listener.local_addr().map_err(unbound)?;
+        if !settings.insecure && !bound.ip().to_canonical().is_loopback() {
+            return Err(StartError::Exposed(settings.listen));
+        }
+
+        let disks: Vec<_> = disks.into_iter().map(|disk| Arc::new(Watched::new(disk))).collect();
+        let id = recover::identify(&disks, WorkerId(env.entropy.draw() as u64)).await?;
+        let boot = BootId(env.entropy.draw() as u64);
+        let pool = Pool::new(budget.push).map_err(StartError::Memory)?;
+        let names = disks.iter().map(|disk| disk.name().to_owned()).collect();
+        let store = Arc::new(Store::new(&settings, budget, boot, pool, names));
+        let numbered = || disks.iter().cloned().enumerate();
+        let loads: JoinSet<_> = numbered().map(|(index, disk)| recover::load(store.clone(), index, disk)).collect();
+        loads.join_all().await.into_iter().collect::<Result<(), _>>()?;
+
+        let fetcher = Fetcher::new(store.clone(), boot, budget, &disks).map_err(StartError::Memory)?;
+        let flushers: Vec<_> =
+            numbered().map(|(index, disk)| Flusher::new(&settings, store.clone(), index, disk)).collect();
+        let mut tasks = JoinSet::new();
+        for flusher in &flushers {
+            flusher.check().await;
+            tasks.spawn(flusher.clone().run());
+        }
+        let lease_ms = u64::try_from(settings.lease.as_millis()).unwrap_or(u64::MAX);
+        let service = Arc::new(Service { welcome: Welcome { worker: id.0, boot: boot.0, lease_ms }, store, fetcher });
+        tasks.spawn(keep_house(service.clone()));
+        let shared = service.clone();
+        tasks.spawn(accept_loop(listener, move |connection| shared.clone().serve(connection)));
+        Ok(Self { address: Address::new(settings.listen.host(), bound.port()), service, flushers, tasks })
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// Its id, which its disks keep.
+    pub fn id(&self) -> WorkerId {
+        WorkerId(self.service.welcome.worker)
+    }
+
+    /// The id of this run.
+    pub fn boot(&self) -> BootId {
+        BootId(self.service.welcome.boot)
+    }
+
+    /// Its counts, and its state now.
+    pub fn stats(&self) -> Stats {
+        let mut stats = self.service.store.stats();
+        stats.memory_used += self.service.fetcher.pools().map(|pool| pool.used() as u64).sum::<u64>();
+        stats
+    }
+
+    /// Refuses further pushes, flushes and syncs every acknowledged one, and stops. It serves fetches until then.
+    pub async fn shutdown(mut self) -> Result<(), ShutdownError> {
+        let store = &self.service.store;
+        let mut work = store.work.subscribe();
+        store.stop();
+        while !store.is_drained() {
+            work.changed().await.ok();
+        }
+        let stats = store.stats();
+        let finish = |(flusher, disk): (Flusher, DiskStats)| async move {
+            flusher.finish().await.map_err(|error| ShutdownError::Sync(disk.name, error))
+        };
+        let synced = self.flushers.drain(..).zip(stats.disks).map(finish).collect::<JoinSet<_>>().join_all().await;
+        self.tasks.shutdown().await;
+        match stats.unflushed_bytes {
+            0 => synced.into_iter().collect(),
+            lost => Err(ShutdownError::Unflushed(lost)),
+        }
+    }
+}
+
+/// Ends lapsed leases and gives idle memory back.
+async fn keep_house(service: Arc<Service>) {
+    loop {
+        sleep(Duration::from_secs(1)).await;
+        service.store.expire();
+        service.fetcher.pools().chain([&service.store.pool]).for_each(|pool| pool.tick());
+    }
+}
