@@ -62,6 +62,7 @@
               <goal>shade</goal>
             </goals>
             <configuration>
+              <createDependencyReducedPom>false</createDependencyReducedPom>
               <outputFile>${project.build.directory}/faro-spark.jar</outputFile>
               <filters>
                 <filter>
