@@ -1,0 +1,16 @@
+//! A cluster to test against, and a small engine that checks every record it reads.
+//!
+//! [`simulate`] runs the real master, writers, readers and workers under turmoil, on disks in memory, and a run is a
+//! function of its [`Plan`]. An [`App`] stands in for the engine, there or on real sockets.
+
+mod app;
+mod cluster;
+pub mod log;
+mod model;
+mod socket;
+mod wire;
+
+pub use app::App;
+pub use cluster::{Cluster, Plan, simulate};
+pub use model::{Attempt, Finished, Reading, Shuffle};
+pub use wire::{Harm, Kind, Node, Sent, Stall, Trap, Wire};
