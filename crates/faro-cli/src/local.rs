@@ -35,6 +35,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
     };
     process::runtime(args.tuning.threads)?.block_on(async {
         let mut stop = Stop::catch()?;
+        process::keep_heap_small();
         let mut workers = Vec::new();
         for index in 0..args.workers {
             let port = args.port.checked_add(if args.port == 0 { 0 } else { index });

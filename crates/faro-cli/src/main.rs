@@ -3,6 +3,7 @@
 //! It exits with 0 on success, 2 for a command line that cannot be read, and 1 for any other failure, which is one
 //! line on standard error. Logs go to standard error too.
 
+mod bench;
 mod local;
 mod process;
 mod units;
@@ -34,6 +35,9 @@ enum Command {
     Worker(worker::Args),
     /// Run a trial cluster in one process, and print the settings that reach it
     Local(local::Args),
+    /// Push generated data to workers, read it back verified, and report throughput and latency
+    #[command(after_help = "Example:\n  faro bench --cluster a:7700,b:7700 --size 10GiB --block-size 4KiB")]
+    Bench(bench::Args),
 }
 
 fn main() -> ExitCode {
@@ -48,6 +52,7 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Worker(args) => worker::run(args),
         Command::Local(args) => local::run(args),
+        Command::Bench(args) => bench::run(args),
     };
     outcome.map_or_else(
         |failure| {

@@ -1,4 +1,4 @@
-//! What every command needs of its process: a runtime, descriptors, and the signals that end it.
+//! What every command needs of its process: a runtime, descriptors, a heap, and the signals that end it.
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -18,6 +18,32 @@ pub fn runtime(threads: Option<NonZeroUsize>) -> io::Result<Runtime> {
     let half = || std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 16));
     let threads = threads.map_or_else(half, NonZeroUsize::get);
     Builder::new_multi_thread().worker_threads(threads).thread_name("faro-net").enable_all().build()
+}
+
+/// Has the C library return freed heap to the system, where it would keep the index of a past shuffle for good.
+/// Needs a runtime.
+pub fn keep_heap_small() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use std::ffi::c_int;
+        use std::time::Duration;
+
+        const M_TRIM_THRESHOLD: c_int = -1;
+        const M_MMAP_THRESHOLD: c_int = -3;
+        // SAFETY: these are glibc's signatures. Both functions take the allocator's locks and touch no live memory.
+        unsafe extern "C" {
+            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
+            safe fn malloc_trim(pad: usize) -> c_int;
+        }
+        mallopt(M_TRIM_THRESHOLD, 2 << 20);
+        mallopt(M_MMAP_THRESHOLD, 1 << 20);
+        tokio::spawn(async {
+            loop {
+                tokio::time::sleep(Duration::from_secs(5)).await;
+                malloc_trim(0);
+            }
+        });
+    }
 }
 
 /// SIGTERM and SIGINT, caught from the moment this is made.

@@ -75,6 +75,7 @@ impl Tuning {
 pub fn run(args: Args) -> Result<(), Failure> {
     process::runtime(args.tuning.threads)?.block_on(async {
         let mut stop = Stop::catch()?;
+        process::keep_heap_small();
         let worker =
             start(Settings { insecure: args.insecure, ..args.tuning.settings(args.listen) }, &args.dirs).await?;
         stop.requested().await;

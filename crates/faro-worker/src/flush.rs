@@ -19,6 +19,9 @@ use crate::{DiskState, Settings, recover};
 /// How often a disk is examined.
 const CHECK_EVERY: Duration = Duration::from_secs(1);
 
+/// How often an idle flusher looks for data that has aged or been read.
+const NAP: Duration = Duration::from_millis(250);
+
 /// A disk with less room than this is full.
 const LEAST_ROOM: u64 = 1 << 20;
 
@@ -55,7 +58,6 @@ pub struct Flusher {
     index: usize,
     disk: Arc<Watched>,
     limits: Limits,
-    /// How long it sleeps before it looks for aged data.
     nap: Duration,
 }
 
@@ -63,7 +65,7 @@ impl Flusher {
     /// The flusher of `disk`, which the store knows by `index`.
     pub fn new(settings: &Settings, store: Arc<Store>, index: usize, disk: Arc<Watched>) -> Self {
         let limits = Limits { reserve: settings.disk_reserve, cap: settings.disk_cap };
-        Self { store, index, disk, limits, nap: settings.flush_after.clamp(Duration::from_millis(10), CHECK_EVERY) }
+        Self { store, index, disk, limits, nap: settings.flush_after.clamp(Duration::from_millis(10), NAP) }
     }
 
     /// Works until dropped.

@@ -8,7 +8,7 @@ use faro_format::WorkerId;
 use faro_format::block::{MAX_BATCH, MAX_BLOCK};
 use faro_net::Address;
 
-use crate::disk::local::STAGING;
+use crate::disk::file::STAGING;
 use crate::segment::{self, MAX_SEGMENT};
 
 /// The shortest lease that a master can keep up.

@@ -4,7 +4,7 @@
 
 use std::fs::{self, DirBuilder, File, OpenOptions, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, mpsc};
@@ -13,11 +13,9 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
+use super::file::LocalFile;
 use super::{Access, Disk, DiskFile, Job, Lane, Space};
 use crate::StartError;
-
-/// The buffer in which a disk gathers runs into large writes.
-pub(crate) const STAGING: usize = 1 << 20;
 
 const READERS: usize = 4;
 
@@ -103,7 +101,7 @@ impl Disk for LocalDisk {
         let (reads, creates) = (access == Access::Read, access == Access::Create);
         let mut options = OpenOptions::new();
         options.read(reads).write(!reads).create(creates).truncate(creates).mode(0o600);
-        Ok(Box::new(LocalFile { disk: self, file: options.open(self.path.join(name))? }))
+        Ok(Box::new(LocalFile { staging: &self.staging, file: options.open(self.path.join(name))? }))
     }
 
     fn remove(&self, name: &str) -> io::Result<()> {
@@ -118,51 +116,5 @@ impl Disk for LocalDisk {
         let stat = rustix::fs::statvfs(&self.path)?;
         let bytes = |blocks: u64| blocks.saturating_mul(stat.f_frsize);
         Ok(Space { free: bytes(stat.f_bavail), total: bytes(stat.f_blocks) })
-    }
-}
-
-struct LocalFile<'a> {
-    disk: &'a LocalDisk,
-    file: File,
-}
-
-impl DiskFile for LocalFile<'_> {
-    fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<usize> {
-        let mut filled = 0;
-        while filled < out.len() {
-            match self.file.read_at(&mut out[filled..], offset + filled as u64) {
-                Ok(0) => break,
-                Ok(read) => filled += read,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(filled)
-    }
-
-    fn write(&self, mut offset: u64, _len: u64, parts: &mut dyn Iterator<Item = &[u8]>) -> io::Result<()> {
-        let mut staging = self.disk.staging.lock();
-        staging.clear();
-        for mut part in parts {
-            while !part.is_empty() {
-                let (now, later) = part.split_at(part.len().min(STAGING - staging.len()));
-                staging.extend_from_slice(now);
-                part = later;
-                if staging.len() == STAGING {
-                    self.file.write_all_at(&staging, offset)?;
-                    offset += STAGING as u64;
-                    staging.clear();
-                }
-            }
-        }
-        self.file.write_all_at(&staging, offset)
-    }
-
-    fn truncate(&self, len: u64) -> io::Result<()> {
-        self.file.set_len(len)
-    }
-
-    fn sync(&self) -> io::Result<()> {
-        self.file.sync_data()
     }
 }

@@ -3,6 +3,7 @@
 //! Only [`Disk::name`] and [`Disk::spawn`] are called on a network thread. All else is called from a job, and may
 //! block for ever.
 
+pub mod file;
 pub mod local;
 #[cfg(feature = "testing")]
 pub mod memory;

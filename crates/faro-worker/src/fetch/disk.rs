@@ -1,8 +1,8 @@
 //! Makes a chunk from segments on one disk, on that disk's thread.
 //!
-//! Neighbouring extents are one read, which is trimmed to whole blocks by walking their headers. Checksums are left
-//! to the reader, unless the walk meets garbage: then only intact blocks are kept, and the walk goes on from the next
-//! run. The reader finds out what is missing, and asks the other copy.
+//! Neighbouring extents are one read, which is trimmed to whole, intact blocks. After damage the walk goes on from the
+//! next run, since a damaged length says nothing of where the next block is. The reader finds out what is missing,
+//! and asks the other copy.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
@@ -54,18 +54,6 @@ struct Source<'a> {
     damage: Cell<Option<u64>>,
     /// The first error. After it every read comes up short.
     error: RefCell<Option<io::Error>>,
-}
-
-/// The bytes of a segment that one read put into the buffer.
-struct Window {
-    /// The extent that it begins in.
-    extent: usize,
-    /// The wanted bytes that it is the front of.
-    span: Range<u32>,
-    /// How many of them were read.
-    len: usize,
-    /// The file ended there.
-    short: bool,
 }
 
 impl Reader {
@@ -122,39 +110,25 @@ impl Reader {
         None
     }
 
-    /// Reads up to `most` bytes of `span`, and keeps its whole blocks. Returns the offset to go on from.
-    fn add(&mut self, source: &Source, extent: usize, span: &Range<u32>, most: usize) -> u32 {
-        let (base, asked) = (self.filled, span.len().min(most));
-        let at = source.stored.header.blocks_at() + u64::from(span.start);
-        let len = source.read(at, &mut self.buffer[base..base + asked]);
-        let window = Window { extent, span: span.clone(), len, short: len < asked };
-        self.walk(source, &window, false)
-            .or_else(|| {
-                self.filled = base;
-                self.walk(source, &window, true)
-            })
-            .unwrap_or(span.end)
-    }
-
-    /// Moves `filled` past the blocks of `window`, and returns the offset to go on from. At garbage, a walk that is
-    /// not `careful` gives up, having moved no byte.
-    fn walk(&mut self, source: &Source, window: &Window, careful: bool) -> Option<u32> {
+    /// Reads up to `most` bytes of `span`, which begins in extent `index`, and keeps its intact blocks. Returns the
+    /// offset to go on from.
+    fn add(&mut self, source: &Source, mut index: usize, span: &Range<u32>, most: usize) -> u32 {
         let Stored { header, table, .. } = source.stored;
         let seed = Seed::new(header.replica.app, ShuffleId(header.replica.key.shuffle));
-        let (base, read_to) = (self.filled, window.span.start + window.len as u32);
-        let in_buffer = |offset: u32| base + (offset - window.span.start) as usize;
-        let (mut at, mut index) = (window.span.start, window.extent);
+        let (base, asked) = (self.filled, span.len().min(most));
+        let got = source.read(header.blocks_at() + u64::from(span.start), &mut self.buffer[base..base + asked]);
+        let (mut at, read_to) = (span.start, span.start + got as u32);
+        let in_buffer = |offset: u32| base + (offset - span.start) as usize;
         while at < read_to && self.filled < self.limit {
             while table.extents()[index].end <= at {
                 index += 1;
             }
-            let extent = table.extents()[index];
-            let end = extent.end.min(window.span.end);
+            let end = table.extents()[index].end.min(span.end);
             match Block::parse(&self.buffer[in_buffer(at)..in_buffer(end.min(read_to))]) {
-                Ok(block) if block.header.partition.0 == extent.partition && (!careful || block.is_intact(seed)) => {
+                Ok(block) if block.is_intact(seed) => {
                     let len = block.bytes.len();
                     if self.filled > 0 && self.filled + len > self.limit {
-                        return Some(at);
+                        return at;
                     }
                     if in_buffer(at) != self.filled {
                         self.buffer.copy_within(in_buffer(at)..in_buffer(at) + len, self.filled);
@@ -163,14 +137,14 @@ impl Reader {
                     at += len as u32;
                 }
                 Err(ParseError::Truncated) if read_to < end && (at..read_to).len() < MAX_BLOCK => break,
-                _ if careful => {
+                _ => {
                     source.damaged(header.blocks_at() + u64::from(at));
                     at = source.directory(index).map_or(end, |directory| directory.next_run(at).min(end));
                 }
-                _ => return None,
             }
         }
-        Some(if window.short && self.filled < self.limit { window.span.end } else { at })
+        let file_ended = got < asked && self.filled < self.limit;
+        if file_ended { span.end } else { at }
     }
 }
 

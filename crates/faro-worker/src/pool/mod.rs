@@ -22,6 +22,17 @@ use arena::{Arena, Region, footprint};
 /// Calls of [`Pool::tick`] without a grant, after which free memory goes back to the system.
 const IDLE_TICKS: u32 = 5;
 
+/// How much a pool needs memory to be freed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pressure {
+    /// Not at all.
+    None,
+    /// There is room, but what is freed now is reused in place of fresh pages, whose faults cost more than a flush.
+    Growing,
+    /// Requests are waiting, or soon will be.
+    High,
+}
+
 /// A budget, and the memory behind it.
 pub struct Pool {
     capacity: usize,
@@ -79,10 +90,16 @@ impl Pool {
         self.state.lock().queues.values().map(BTreeMap::len).sum()
     }
 
-    /// Whether requests are waiting, or soon will be unless memory is freed.
-    pub fn is_pressed(&self) -> bool {
+    /// How much freeing memory would help.
+    pub fn pressure(&self) -> Pressure {
         let state = self.state.lock();
-        !state.queues.is_empty() || state.used > self.capacity / 4 * 3
+        if !state.queues.is_empty() || state.used > self.capacity / 4 * 3 {
+            Pressure::High
+        } else if state.idle_ticks <= 1 && state.used > self.capacity / 8 {
+            Pressure::Growing
+        } else {
+            Pressure::None
+        }
     }
 
     /// Gives free memory back to the system if the pool is idle, or if the heap has taken its place in the budget.

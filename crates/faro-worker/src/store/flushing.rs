@@ -7,6 +7,7 @@ use tokio::time::Instant;
 
 use super::{File, FileName, Store};
 use crate::DiskState;
+use crate::pool::Pressure;
 use crate::segment::Found;
 use crate::segment::resident::Resident;
 
@@ -27,7 +28,7 @@ impl Store {
     /// The next segment for `disk` to write, which it must answer with [`Store::flushed`]. With none, the disk counts
     /// as idle until [`Store::wake`].
     ///
-    /// Under pressure, data that has been read goes first, since flushing the rest means reading it back. Then the
+    /// Data that has been read goes first, and under less pressure, since flushing the rest means reading it back. Then the
     /// largest goes, for the longest extents. Of the idle disks, the one that holds least takes it.
     pub fn next_flush(&self, disk: usize) -> Option<Flush> {
         let state = &mut *self.state.lock();
@@ -35,13 +36,14 @@ impl Store {
         let takers = state.disks.iter().enumerate().filter(|(_, it)| it.idle && it.state == DiskState::Writable);
         takers.min_by_key(|(_, it)| it.used).filter(|&(index, _)| index == disk)?;
 
-        let (now, urgent) = (Instant::now(), state.stopping || self.pool.is_pressed());
-        let due =
-            state.unflushed().filter(|(.., size)| !size.flushing && (urgent || now - size.since >= self.flush_after));
-        let (replica, number, _) = due.max_by_key(|(replica, _, size)| {
+        let (now, pressure) = (Instant::now(), if state.stopping { Pressure::High } else { self.pool.pressure() });
+        let due = state.unflushed().filter(|(.., size)| !size.flushing).filter_map(|(replica, number, size)| {
             let fetched = state.fetched.get(&(replica.app, replica.key.shuffle));
-            (fetched.is_some_and(|&last| now - last >= SPENT_AFTER), size.footprint)
-        })?;
+            let spent = fetched.is_some_and(|&last| now - last >= SPENT_AFTER);
+            let pressed = pressure == Pressure::High || (pressure == Pressure::Growing && spent);
+            (pressed || now - size.since >= self.flush_after).then_some((spent, size.footprint, replica, number))
+        });
+        let (.., replica, number) = due.max()?;
         let number = number.or_else(|| state.seal(replica))?;
         let (segment, size) = state.sealed.get_mut(&(replica, number))?;
         size.flushing = true;

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 use tokio::sync::watch;
 use tokio::time::Instant;
 
-use crate::pool::Pool;
+use crate::pool::{Pool, Pressure};
 use crate::segment::resident::{self, Batch, Resident};
 use crate::segment::{Found, ReplicaId};
 use crate::settings::Budget;
@@ -141,7 +141,7 @@ impl Store {
 
     /// Wakes the flushers if memory is short.
     pub fn relieve(&self) {
-        if self.pool.is_pressed() {
+        if self.pool.pressure() == Pressure::High {
             self.work.send_replace(());
         }
     }

@@ -1,0 +1,156 @@
+//! The real binary: what it says when it cannot start, and how it runs and stops.
+
+use std::io::{BufRead, BufReader, Lines, Read};
+use std::path::Path;
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+fn faro(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_faro"));
+    command.args(args).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+}
+
+/// Asserts that the command fails with one error, which names all of `causes`.
+fn assert_fails(args: &[&str], causes: &[&str]) {
+    let output = faro(args).output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert!(matches!(output.status.code(), Some(1 | 2)) && said.matches("error:").count() == 1, "{args:?}: {said}");
+    assert!(causes.iter().all(|cause| said.contains(cause)), "{args:?}: {said}");
+}
+
+/// A process that is killed when dropped.
+struct Running {
+    child: Child,
+    log: Lines<BufReader<ChildStderr>>,
+}
+
+impl Running {
+    fn start(mut command: Command) -> Self {
+        let mut child = command.spawn().unwrap();
+        let log = BufReader::new(child.stderr.take().unwrap()).lines();
+        Self { child, log }
+    }
+
+    /// A worker on `dir`, and its address.
+    fn worker(dir: &Path, flags: &[&str]) -> (Self, String) {
+        let args = [&["worker", "--listen", "127.0.0.1:0", "--dir", dir.to_str().unwrap()], flags].concat();
+        let mut worker = Self::start(faro(&args));
+        let address = worker.log.next().unwrap().unwrap().split_once("listening on ").unwrap().1.to_owned();
+        (worker, address)
+    }
+
+    fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+/// Waits until `dir` has data files, or has none.
+fn await_data(dir: &Path, present: bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while dir.read_dir().unwrap().any(|file| file.unwrap().path().extension().unwrap() == "data") != present {
+        assert!(Instant::now() < deadline);
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[test]
+fn a_bad_flag_is_named() {
+    let dir = tempfile::tempdir().unwrap();
+    let dir = dir.path().to_str().unwrap();
+    for (flag, value, cause) in [
+        ("--listen", "localhost", "port is missing"),
+        ("--listen", "127.0.0.1:99999", "port is not a number"),
+        ("--memory", "lots", "expected a size"),
+        ("--memory", "1MiB", "the least is 24.0 MiB"),
+        ("--lease", "300", "with its unit"),
+        ("--lease", "1ms", "too short"),
+        ("--dir-cap", "1k", "too small"),
+    ] {
+        assert_fails(&["worker", "--dir", dir, flag, value], &[flag, cause]);
+    }
+    assert_fails(&["worker"], &["--dir"]);
+    assert_fails(&["bench", "--cluster", "127.0.0.1"], &["--cluster", "port is missing"]);
+}
+
+#[test]
+fn an_unusable_directory_is_named() {
+    let root = tempfile::tempdir().unwrap();
+    let path = |name: &str| root.path().join(name).to_str().unwrap().to_owned();
+    let refused = |dirs: &[&str], cause| {
+        let paths: Vec<_> = dirs.iter().map(|dir| format!("--dir={}", path(dir))).collect();
+        let args: Vec<_> =
+            ["worker", "--listen=127.0.0.1:0"].into_iter().chain(paths.iter().map(String::as_str)).collect();
+        assert_fails(&args, &[&path(dirs[dirs.len() - 1]), cause]);
+    };
+    std::fs::write(path("file"), "").unwrap();
+    refused(&["file"], "not a directory");
+    refused(&["file/below"], "cannot use the directory");
+    // Permissions do not stop root, but this stops anyone.
+    std::fs::create_dir_all(path("blocked/worker.id")).unwrap();
+    refused(&["blocked"], "cannot use the directory");
+    refused(&["a", "a/../a"], "given twice");
+
+    let first = Running::worker(&root.path().join("a"), &[]);
+    refused(&["a"], "held by another worker");
+    drop((first, Running::worker(&root.path().join("b"), &[])));
+    refused(&["a", "b"], "belongs to worker");
+    std::fs::write(path("b/worker.id"), "faro-worker 9 0123456789abcdef\n").unwrap();
+    refused(&["b"], "format version 9");
+}
+
+#[test]
+fn a_port_in_use_is_named() {
+    let (dir, taken) = (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let address = taken.local_addr().unwrap().to_string();
+    assert_fails(&["worker", "--listen", &address, "--dir", dir.path().to_str().unwrap()], &[&address, "in use"]);
+}
+
+#[test]
+fn bench_verifies_and_releases_its_data_and_the_worker_stops_cleanly() {
+    let dir = tempfile::tempdir().unwrap();
+    let (mut worker, address) = Running::worker(dir.path(), &["--memory", "24m"]);
+    assert_fails(&["bench", "--cluster", &address, "--batch-size", "5m"], &["--batch-size", "4.0 MiB"]);
+    let output = faro(&["bench", "--cluster", &address, "--size", "40m", "--block-size", "3000"]).output().unwrap();
+    assert!(output.status.success() && String::from_utf8(output.stdout).unwrap().contains("came back intact"));
+    await_data(dir.path(), false);
+    worker.signal(Signal::TERM);
+    assert!(worker.child.wait().unwrap().success());
+}
+
+#[test]
+fn an_interrupted_bench_releases_its_data() {
+    let dir = tempfile::tempdir().unwrap();
+    let (_worker, address) = Running::worker(dir.path(), &["--memory", "24m"]);
+    let mut bench = Running::start(faro(&["bench", "--cluster", &address, "--size", "20g"]));
+    await_data(dir.path(), true);
+    bench.signal(Signal::INT);
+    assert_eq!(bench.child.wait().unwrap().code(), Some(1));
+    assert_eq!(bench.log.next().unwrap().unwrap(), "error: interrupted");
+    await_data(dir.path(), false);
+}
+
+#[test]
+fn local_prints_a_working_cluster_and_leaves_nothing_behind() {
+    let temporary = tempfile::tempdir().unwrap();
+    let mut command = faro(&["local"]);
+    command.env("TMPDIR", temporary.path());
+    let mut local = Running::start(command);
+    let mut printed = BufReader::new(local.child.stdout.take().unwrap());
+    let cluster = printed.by_ref().lines().find_map(|line| Some(line.ok()?.split_once("faro.cluster=")?.1.to_owned()));
+    let cluster = cluster.unwrap();
+    assert_eq!(cluster.split(',').count(), 3);
+    assert!(faro(&["bench", "--cluster", &cluster, "--size", "1m"]).output().unwrap().status.success());
+    local.signal(Signal::INT);
+    assert!(local.child.wait().unwrap().success());
+    assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
+}
