@@ -1,5 +1,7 @@
 //! The records that wait to be encoded. They stay in the pages they came in; only pointers to them are sorted.
 
+use std::ops::Range;
+
 use faro_format::PartitionId;
 use faro_format::page::{self, MAX_PIECE};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -10,14 +12,29 @@ const OFFSET_BITS: u32 = 19;
 const MAX_PAGE_LEN: usize = 8 << OFFSET_BITS;
 const MAX_PAGES: usize = 1 << (31 - OFFSET_BITS);
 
+/// How many cache lines ahead of the entry being read are on their way, and at most how much of each entry.
+const PREFETCH_LINES: usize = 64;
+const PREFETCH_BYTES: usize = 512;
+const LINE: usize = 64;
+
+/// What [`Buffer::gather`] found.
+pub struct Gathered {
+    /// The records' bytes, with four more each for a length.
+    pub raw: usize,
+    /// It is one piece of a longer record.
+    pub piece: bool,
+    /// That record goes on in the next block.
+    pub continues: bool,
+}
+
 /// Where an entry lies: its page, its offset in words, and whether it is a piece of a longer record.
 #[derive(Clone, Copy, Default)]
-pub struct Pointer(u32);
+struct Pointer(u32);
 
 impl Pointer {
     const PIECE: u32 = 1 << 31;
 
-    pub fn is_piece(self) -> bool {
+    fn is_piece(self) -> bool {
         self.0 & Self::PIECE != 0
     }
 
@@ -46,6 +63,7 @@ pub struct Buffer {
     /// Once sorted, the entries by partition, and where each partition's end.
     sorted: Vec<Pointer>,
     ends: Vec<u32>,
+    mean_entry: usize,
     /// Pages that came while the others were being sent.
     late: Vec<Vec<u8>>,
     unfinished: Option<Unfinished>,
@@ -62,6 +80,7 @@ impl Buffer {
             arrivals: Vec::new(),
             sorted: Vec::new(),
             ends: Vec::new(),
+            mean_entry: 0,
             late: Vec::new(),
             unfinished: None,
             records: 0,
@@ -139,6 +158,7 @@ impl Buffer {
             self.ends[index] += self.ends[index - 1];
         }
         self.sorted.resize(self.arrivals.len(), Pointer::default());
+        self.mean_entry = self.pages.iter().map(Vec::len).sum::<usize>() / self.sorted.len().max(1);
         for (partition, pointer) in self.arrivals.drain(..) {
             let end = &mut self.ends[partition as usize];
             self.sorted[*end as usize] = pointer;
@@ -151,25 +171,39 @@ impl Buffer {
         !self.ends.is_empty()
     }
 
-    /// The sorted entries of `partition`.
-    pub fn pointers(&self, partition: PartitionId) -> &[Pointer] {
+    /// Where the entries of `partition` are in the sorted order.
+    pub fn positions(&self, partition: PartitionId) -> Range<usize> {
         let index = partition.0 as usize;
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.sorted[start as usize..self.ends[index] as usize]
+        index.checked_sub(1).map_or(0, |before| self.ends[before] as usize)..self.ends[index] as usize
     }
 
-    #[inline]
-    pub fn entry(&self, pointer: Pointer) -> page::Entry<'_> {
-        page::first_entry(&self.pages[pointer.page()][pointer.offset()..]).expect("checked when the page was pushed")
-    }
-
-    /// Starts to load the first `len` bytes of an entry into the cache. Sorted entries lie all over the buffer.
-    #[inline]
-    pub fn prefetch(&self, pointer: Pointer, len: usize) {
-        let start = self.pages[pointer.page()].as_ptr().wrapping_add(pointer.offset());
-        for offset in (0..len).step_by(64).chain([len - 1]) {
-            prefetch(start.wrapping_add(offset));
+    /// Puts in `records` the first entries at `positions` that make one block: a piece alone, or whole records of up to
+    /// `limit` page bytes.
+    pub fn gather<'a>(&'a self, positions: Range<usize>, limit: usize, records: &mut Vec<&'a [u8]>) -> Gathered {
+        records.clear();
+        records.reserve(positions.len().min(limit / page::ENTRY_HEADER));
+        // Sorted entries lie all over the buffer, so each is asked for well before it is read. That runs on into the
+        // next partition, which matters when each has only a few.
+        let reach = self.mean_entry.clamp(page::ENTRY_HEADER, PREFETCH_BYTES);
+        let mut ahead = self.sorted.iter().skip(positions.start + PREFETCH_LINES / reach.div_ceil(LINE));
+        let (mut size, mut raw) = (0, 0);
+        for &pointer in &self.sorted[positions] {
+            if let Some(ahead) = ahead.next() {
+                prefetch(self.pages[ahead.page()].as_ptr().wrapping_add(ahead.offset()), reach);
+            }
+            let entry =
+                page::first_entry(&self.pages[pointer.page()][pointer.offset()..]).expect("checked when pushed");
+            size += page::entry_size(entry.bytes.len());
+            if (size > limit || pointer.is_piece()) && !records.is_empty() {
+                break;
+            }
+            records.push(entry.bytes);
+            raw += 4 + entry.bytes.len();
+            if pointer.is_piece() {
+                return Gathered { raw, piece: true, continues: entry.continues };
+            }
         }
+        Gathered { raw, piece: false, continues: false }
     }
 
     /// Drops the sorted entries.
@@ -196,11 +230,6 @@ impl Buffer {
         self.page_memory + self.arrivals.len() * (size_of::<(u32, Pointer)>() + size_of::<Pointer>())
     }
 
-    /// The mean size of the sorted entries.
-    pub fn mean_entry(&self) -> usize {
-        self.pages.iter().map(Vec::len).sum::<usize>() / self.sorted.len().max(1)
-    }
-
     pub fn is_out_of_pages(&self) -> bool {
         self.pages.len() >= MAX_PAGES - 1
     }
@@ -220,10 +249,17 @@ impl Buffer {
 
 #[inline]
 #[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn prefetch(address: *const u8) {
+fn prefetch(start: *const u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    // SAFETY: every x86-64 has SSE, and a prefetch never faults, whatever the address.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: every x86-64 has SSE, and a prefetch never faults, whatever the address.
+        let line = |offset: usize| unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset).cast()) };
+        let mut offset = 0;
+        while offset < len {
+            line(offset);
+            offset += LINE;
+        }
+        line(len - 1);
     }
 }

@@ -1,12 +1,13 @@
 //! Turns a sorted buffer into batches of blocks, one batch at a time, and numbers each partition's blocks.
 
 use std::iter::Peekable;
+use std::ops::Range;
 
 use faro_format::block::{Header, MAX_BATCH, MAX_BLOCK, Seed};
 use faro_format::codec::{Effort, Encoder, Layout};
-use faro_format::{AttemptId, PartitionId, SlotId, page};
+use faro_format::{AttemptId, PartitionId, SlotId};
 
-use super::buffer::{Buffer, Pointer};
+use super::buffer::{Buffer, Gathered};
 use crate::ShuffleSpec;
 use crate::store::Dealing;
 
@@ -16,10 +17,6 @@ const BLOCK: usize = 128 << 10;
 /// A batch is sent once it is this long, while it is still in the cache.
 const BATCH: usize = 1 << 20;
 const _: () = assert!(BATCH + MAX_BLOCK <= MAX_BATCH);
-
-/// How many entries ahead of the one being read are on their way into the cache, and how much of each.
-const PREFETCH_AHEAD: usize = 16;
-const PREFETCH_BYTES: usize = 512;
 
 /// What has been sent of one partition.
 #[derive(Clone, Copy, Default)]
@@ -37,7 +34,6 @@ struct Progress {
     partitions: Peekable<Box<dyn Iterator<Item = PartitionId> + Send>>,
     /// Entries already sent of the next of those partitions.
     entries_done: usize,
-    mean_entry: usize,
 }
 
 pub struct Packer {
@@ -82,9 +78,7 @@ impl Packer {
                     return None;
                 }
                 buffer.sort();
-                let mean_entry = buffer.mean_entry();
-                self.progress =
-                    Some(Progress { last, slots_done: 0, partitions: partitions(0), entries_done: 0, mean_entry });
+                self.progress = Some(Progress { last, slots_done: 0, partitions: partitions(0), entries_done: 0 });
                 continue;
             };
             let batch = self.blocks.fill(buffer, progress, effort);
@@ -118,20 +112,19 @@ impl BlockWriter {
         while batch.len() < BATCH
             && let Some(&partition) = progress.partitions.peek()
         {
-            let pointers = &buffer.pointers(partition)[progress.entries_done..];
+            let Range { start, end } = buffer.positions(partition);
+            let positions = start + progress.entries_done..end;
             let sent = &mut self.sent[partition.0 as usize];
-            if pointers.is_empty() && !(progress.last && sent.blocks > 0) {
+            if positions.is_empty() && !(progress.last && sent.blocks > 0) {
                 progress.partitions.next();
                 continue;
             }
-            let (raw, continues) = gather(buffer, pointers, progress.mean_entry, &mut records);
+            let Gathered { raw, piece, continues } = buffer.gather(positions.clone(), BLOCK, &mut records);
             self.payload.clear();
-            match pointers.first() {
-                Some(first) if first.is_piece() => self.pieces.encode(&records, effort, &mut self.payload),
-                Some(_) => self.records.encode(&records, effort, &mut self.payload),
-                None => {}
+            if !records.is_empty() {
+                if piece { &mut self.pieces } else { &mut self.records }.encode(&records, effort, &mut self.payload);
             }
-            let exhausted = records.len() == pointers.len();
+            let exhausted = records.len() == positions.len();
             let last = progress.last && exhausted;
             let before = batch.len();
             if before == 0 {
@@ -150,34 +143,4 @@ impl BlockWriter {
         }
         batch
     }
-}
-
-/// Puts in `records` the first of `pointers` that make one block: a piece alone, or whole records. Returns their size
-/// with a four-byte length each, and whether a record goes on in the next block.
-fn gather<'a>(
-    buffer: &'a Buffer,
-    pointers: &[Pointer],
-    mean_entry: usize,
-    records: &mut Vec<&'a [u8]>,
-) -> (usize, bool) {
-    records.clear();
-    let reach = mean_entry.clamp(1, PREFETCH_BYTES);
-    pointers.iter().take(PREFETCH_AHEAD).for_each(|&pointer| buffer.prefetch(pointer, reach));
-    let (mut size, mut raw) = (0, 0);
-    for (index, &pointer) in pointers.iter().enumerate() {
-        if let Some(&ahead) = pointers.get(index + PREFETCH_AHEAD) {
-            buffer.prefetch(ahead, reach);
-        }
-        let entry = buffer.entry(pointer);
-        size += page::entry_size(entry.bytes.len());
-        if index > 0 && (size > BLOCK || pointer.is_piece()) {
-            break;
-        }
-        records.push(entry.bytes);
-        raw += 4 + entry.bytes.len();
-        if pointer.is_piece() {
-            return (raw, entry.continues);
-        }
-    }
-    (raw, false)
 }
