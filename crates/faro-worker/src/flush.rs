@@ -13,7 +13,7 @@ use tokio::time::{Instant, timeout};
 use crate::disk::watchdog::{self, BRISK, PATIENT, Progress, Watched};
 use crate::disk::{Access, Disk, Lane};
 use crate::segment::Found;
-use crate::store::{Flush, Store};
+use crate::store::{FileName, Flush, Store};
 use crate::{DiskState, Settings, recover};
 
 /// How often a disk is examined.
@@ -24,6 +24,9 @@ const NAP: Duration = Duration::from_millis(250);
 
 /// A disk with less room than this is full.
 const LEAST_ROOM: u64 = 1 << 20;
+
+/// The most that one call frees.
+const DELETE_STEP: u64 = 256 << 20;
 
 /// What is written to find out whether a disk has recovered.
 const PROBE_FILE: &str = "worker.probe";
@@ -70,14 +73,13 @@ impl Flusher {
 
     /// Works until dropped.
     pub async fn run(self) {
-        let mut work = self.store.work.subscribe();
         let (mut checked, mut can_delete) = (Instant::now(), true);
         loop {
             if self.disk.is_hung() {
                 self.report(Err(watchdog::hung()));
                 self.disk.until_hung(false).await;
             }
-            work.mark_unchanged();
+            let work = self.store.work.notified();
             let check = checked.elapsed() >= CHECK_EVERY;
             if can_delete || check {
                 can_delete = self.delete().await;
@@ -89,7 +91,7 @@ impl Flusher {
             match self.store.next_flush(self.index) {
                 Some(flush) => self.flush(flush).await,
                 None => {
-                    timeout(self.nap, work.changed()).await.ok();
+                    timeout(self.nap, work).await.ok();
                     self.store.wake(self.index);
                 }
             }
@@ -110,7 +112,7 @@ impl Flusher {
             }
             Ok(())
         };
-        self.report(self.disk.run(Lane::Write, BRISK, check).await);
+        self.report(self.disk.run(Lane::Write, if sick { PATIENT } else { BRISK }, check).await);
     }
 
     /// Deletes what is released, and makes all that this run wrote survive a power cut.
@@ -152,14 +154,13 @@ impl Flusher {
         }
         let mut files = doomed.clone();
         let delete = move |disk: &dyn Disk, progress: &Progress| {
-            files.retain(|(name, _)| {
-                progress.step();
-                ignore_missing(disk.remove(&name.to_string())).is_err()
+            files.retain(|&(name, len): &(FileName, u64)| {
+                ignore_missing(remove(disk, progress, &name.to_string(), len)).is_err()
             });
             Ok(files)
         };
         let total = |files: &[(_, u64)]| files.iter().map(|file| file.1).sum::<u64>();
-        let left = self.disk.run(Lane::Write, PATIENT, delete).await.unwrap_or_else(|_| doomed.clone());
+        let left = self.disk.run(Lane::Write, BRISK, delete).await.unwrap_or_else(|_| doomed.clone());
         let done = left.is_empty();
         self.store.deleted(self.index, total(&doomed) - total(&left), left);
         done
@@ -194,6 +195,17 @@ fn write(disk: &dyn Disk, progress: &Progress, flush: &Flush, limits: Limits, us
         file.truncate(flush.position).ok();
     }
     written.map(|()| found)
+}
+
+/// Deletes a file of `len` bytes, a long one in steps that the watchdog can see.
+fn remove(disk: &dyn Disk, progress: &Progress, name: &str, len: u64) -> io::Result<()> {
+    for steps_left in (1..=len / DELETE_STEP).rev() {
+        disk.open(name, Access::Write).and_then(|file| file.truncate(steps_left * DELETE_STEP)).ok();
+        progress.step();
+    }
+    let removed = disk.remove(name);
+    progress.step();
+    removed
 }
 
 fn ignore_missing(outcome: io::Result<()>) -> io::Result<()> {

@@ -74,7 +74,7 @@ impl Service {
 
     /// Waits for `len` bytes, for as long as a push to `replica` would be admitted.
     async fn grant(&self, replica: ReplicaId, len: usize) -> Result<Buffer, Refusal> {
-        let mut admission = self.store.admission.subscribe();
+        let mut changed = self.store.admission.notified();
         self.store.admit(replica)?;
         let mut request = self.store.pool.request(replica.app, len);
         if let Some(buffer) = request.now() {
@@ -86,8 +86,9 @@ impl Service {
             tokio::select! {
                 biased;
                 buffer = &mut request => return Ok(buffer),
-                _ = admission.changed() => self.store.admit(replica)?,
+                () = changed => changed = self.store.admission.notified(),
             }
+            self.store.admit(replica)?;
         }
     }
 }

@@ -101,10 +101,13 @@ impl Worker {
     /// Refuses further pushes, flushes and syncs every acknowledged one, and stops. It serves fetches until then.
     pub async fn shutdown(mut self) -> Result<(), ShutdownError> {
         let store = &self.service.store;
-        let mut work = store.work.subscribe();
         store.stop();
-        while !store.is_drained() {
-            work.changed().await.ok();
+        loop {
+            let work = store.work.notified();
+            if store.is_drained() {
+                break;
+            }
+            work.await;
         }
         let stats = store.stats();
         let finish = |(flusher, disk): (Flusher, DiskStats)| async move {

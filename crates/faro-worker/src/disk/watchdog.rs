@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{oneshot, watch};
+use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 
 use super::{Disk, Lane};
@@ -17,7 +17,7 @@ use super::{Disk, Lane};
 /// The seconds that reads and writes may go without a step.
 pub const BRISK: u32 = 4;
 
-/// The seconds allowed to a step that may be long on a healthy disk: a sync, or deleting a large file.
+/// The seconds allowed to a step that may be long on a healthy disk, such as a sync.
 pub const PATIENT: u32 = 30;
 
 /// A lane that is stuck while the other moves is given this many times the patience.
@@ -27,8 +27,15 @@ const LONE_LANE: u32 = 4;
 pub struct Watched {
     disk: Arc<dyn Disk>,
     steps: [Arc<Progress>; 2],
-    /// How many jobs were given up on and have not ended.
-    stuck: watch::Sender<usize>,
+    stuck: Arc<StuckJobs>,
+}
+
+/// Counts the jobs that were given up on and have not ended. Tokio's `watch` would wake its waiters in a random
+/// order, which a simulation could not replay.
+#[derive(Default)]
+struct StuckJobs {
+    count: Mutex<usize>,
+    changed: Notify,
 }
 
 /// Counts the steps of a lane's jobs.
@@ -43,11 +50,20 @@ impl Progress {
 }
 
 /// Counts as a stuck job until dropped.
-struct Stuck(watch::Sender<usize>);
+struct Stuck(Arc<StuckJobs>);
+
+impl Stuck {
+    fn new(jobs: Arc<StuckJobs>) -> Self {
+        *jobs.count.lock() += 1;
+        jobs.changed.notify_waiters();
+        Self(jobs)
+    }
+}
 
 impl Drop for Stuck {
     fn drop(&mut self) {
-        self.0.send_modify(|stuck| *stuck -= 1);
+        *self.0.count.lock() -= 1;
+        self.0.changed.notify_waiters();
     }
 }
 
@@ -59,7 +75,7 @@ pub fn hung() -> io::Error {
 impl Watched {
     /// Watches `disk`.
     pub fn new(disk: Arc<dyn Disk>) -> Self {
-        Self { disk, steps: Default::default(), stuck: watch::Sender::new(0) }
+        Self { disk, steps: Default::default(), stuck: Arc::default() }
     }
 
     /// What messages call the disk.
@@ -69,12 +85,18 @@ impl Watched {
 
     /// Whether the disk is hung.
     pub fn is_hung(&self) -> bool {
-        *self.stuck.borrow() > 0
+        *self.stuck.count.lock() > 0
     }
 
     /// Returns once the disk is hung, or once it is not.
     pub async fn until_hung(&self, hung: bool) {
-        self.stuck.subscribe().wait_for(|&stuck| (stuck > 0) == hung).await.ok();
+        loop {
+            let changed = self.stuck.changed.notified();
+            if self.is_hung() == hung {
+                return;
+            }
+            changed.await;
+        }
     }
 
     /// Runs `job` on the disk, and gives up on it after `patience` seconds without a step. It may still run later.
@@ -106,8 +128,7 @@ impl Watched {
             lane_quiet = if now[lane as usize] == seen[lane as usize] { lane_quiet + 1 } else { 0 };
             seen = now;
         }
-        self.stuck.send_modify(|stuck| *stuck += 1);
-        *mark.lock() = Some(Stuck(self.stuck.clone()));
+        *mark.lock() = Some(Stuck::new(self.stuck.clone()));
         Err(hung())
     }
 }

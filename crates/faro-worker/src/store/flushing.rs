@@ -58,7 +58,7 @@ impl Store {
             });
         record.files.entry(file).or_insert(File { len: 0, appendable: true });
         // Another disk may have left the next segment to this one.
-        self.work.send_replace(());
+        self.work.notify_waiters();
         Some(Flush { segment: segment.clone(), number, file, position })
     }
 
@@ -91,9 +91,9 @@ impl Store {
             }
         }
         if state.index > self.budget.index {
-            self.admission.send_replace(());
+            self.admission.notify_waiters();
         }
-        self.work.send_replace(());
+        self.work.notify_waiters();
     }
 
     /// The state of `disk`, and the bytes on it.

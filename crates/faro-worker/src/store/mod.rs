@@ -14,7 +14,7 @@ use std::time::Duration;
 use faro_format::{AppId, BootId};
 use faro_net::message::{Refusal, RefusalCode, Renew};
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::Notify;
 use tokio::time::Instant;
 
 use crate::pool::{Pool, Pressure};
@@ -40,10 +40,10 @@ pub enum Segment {
 pub struct Store {
     /// The memory of batches and indexes.
     pub pool: Arc<Pool>,
-    /// Changes when flushers may have work, or have finished some.
-    pub work: watch::Sender<()>,
-    /// Changes when pushes that are waiting may have to be refused.
-    pub admission: watch::Sender<()>,
+    /// Fires when flushers may have work, or have finished some.
+    pub work: Notify,
+    /// Fires when pushes that are waiting may have to be refused.
+    pub admission: Notify,
     boot: BootId,
     budget: Budget,
     lease: Duration,
@@ -142,7 +142,7 @@ impl Store {
     /// Wakes the flushers if memory is short.
     pub fn relieve(&self) {
         if self.pool.pressure() == Pressure::High {
-            self.work.send_replace(());
+            self.work.notify_waiters();
         }
     }
 
@@ -211,8 +211,8 @@ impl Store {
     }
 
     fn wake_all(&self) {
-        self.work.send_replace(());
-        self.admission.send_replace(());
+        self.work.notify_waiters();
+        self.admission.notify_waiters();
     }
 }
 
