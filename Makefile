@@ -3,15 +3,17 @@
 PYTHON ?= python3
 MVN := mvn -q -B -f jvm/pom.xml
 SPARKS := 3.5 4.3
-# The Spark that `make demo` and `make bench` use.
+# The Spark that `make demo`, `make bench` and `make soak` use.
 SPARK ?= 3.5
+# How long `make soak` runs.
+MINUTES ?= 20
 TPCH := .build/tpch-1
 LINT := .build/lint/bin
 JAR := jvm/spark/target/faro-spark.jar
 JVM_SOURCES := $(shell find jvm -name target -prune -o -print 2>/dev/null | grep -v '^jvm\(/[^/]*\)\?$$') jvm/pom.xml
 
 .DELETE_ON_ERROR:
-.PHONY: dist demo test test-all test-rust test-jvm $(SPARKS:%=test-spark-%) lint format bench clean FORCE
+.PHONY: dist demo test test-all test-rust test-jvm $(SPARKS:%=test-spark-%) lint format bench soak clean FORCE
 .PRECIOUS: .build/%/installed
 
 dist: dist/faro dist/faro-spark.jar
@@ -22,6 +24,10 @@ demo: dist .build/spark-$(SPARK)/installed $(TPCH)
 # For example: make bench SUITE="tpch varied" SPARK=4.3 ARGS="--runs 5", or CELEBORN=path/to/built/tree.
 bench: dist .build/spark-$(SPARK)/installed $(TPCH)
 	@.build/spark-$(SPARK)/bin/python -m bench $(SUITE) $(if $(CELEBORN),--celeborn "$(CELEBORN)") $(ARGS)
+
+# For example: make soak MINUTES=5 ARGS="--seed 7".
+soak: dist .build/spark-$(SPARK)/installed
+	@.build/spark-$(SPARK)/bin/python -m harness.soak --minutes $(MINUTES) $(ARGS)
 
 test: test-rust test-jvm $(SPARKS:%=test-spark-%)
 

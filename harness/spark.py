@@ -1,6 +1,7 @@
 """Ways into a running session: its settings, what its UI reports, and the JVM's own RDDs."""
 
 import contextlib
+import gc
 import json
 import urllib.request
 from collections.abc import Iterator, Mapping
@@ -26,6 +27,13 @@ def jvm_spark(spark: SparkSession) -> Any:
     """The JVM's `org.apache.spark` package."""
     jvm: Any = spark._jvm
     return jvm.org.apache.spark
+
+
+def collect_garbage(spark: SparkSession) -> None:
+    """Has the driver release the shuffles that nothing refers to."""
+    gc.collect()
+    jvm: Any = spark._jvm
+    jvm.System.gc()
 
 
 def ui(spark: SparkSession, path: str) -> Any:

@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,15 +30,19 @@ def faro_worker(folder: Path, flags: Sequence[str] = (), host: Host = LOOPBACK, 
     return Server(command, port, folder, host=host)
 
 
+def faro_settings(addresses: Iterable[str]) -> dict[str, str]:
+    """Spark's settings for these workers, with no fallback that could hide their failure."""
+    return {
+        "spark.shuffle.manager": FARO_MANAGER,
+        "spark.faro.cluster": ",".join(addresses),
+        "spark.faro.fallback": "false",
+    }
+
+
 @contextlib.contextmanager
 def faro(hosts: Sequence[Host] = (LOOPBACK,) * 3, flags: Sequence[str] = (), dist: Path = DIST) -> Iterator[System]:
-    """Faro with a worker on each of `hosts`, and no fallback that could hide their failure."""
+    """Faro with a worker on each of `hosts`."""
     with tempfile.TemporaryDirectory(prefix="faro-workers-") as root:
         workers = [faro_worker(Path(root, f"worker{index}"), flags, host, dist) for index, host in enumerate(hosts)]
-        conf = {
-            "spark.shuffle.manager": FARO_MANAGER,
-            "spark.faro.cluster": ",".join(worker.address for worker in workers),
-            "spark.faro.fallback": "false",
-        }
         with running(workers):
-            yield System(dist / FARO_JAR, conf, workers)
+            yield System(dist / FARO_JAR, faro_settings(worker.address for worker in workers), workers)
