@@ -4,6 +4,7 @@
 //! panic leaves it. Java holds numbers instead of pointers, so a late or repeated call finds nothing rather than freed
 //! memory. A call waits only for a short slice of time, after which Java checks for cancellation and calls again.
 
+mod allocator;
 mod client;
 mod guard;
 mod logs;
@@ -11,6 +12,3 @@ mod reader;
 mod runtime;
 mod table;
 mod writer;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::runtime::{Builder, EnterGuard, Runtime};
 
+use crate::allocator;
 use crate::guard::{Failure, Result};
 
 /// How long a Java thread stays away from its cancellation checks.
@@ -19,7 +20,10 @@ static RUNTIME: OnceLock<std::io::Result<Runtime>> = OnceLock::new();
 pub fn start(task_slots: usize) -> Result<&'static Runtime> {
     let threads = (task_slots / TASK_SLOTS_PER_THREAD).max(1);
     RUNTIME
-        .get_or_init(|| Builder::new_multi_thread().worker_threads(threads).thread_name("faro-io").enable_all().build())
+        .get_or_init(|| {
+            allocator::keep_freed_memory();
+            Builder::new_multi_thread().worker_threads(threads).thread_name("faro-io").enable_all().build()
+        })
         .as_ref()
         .map_err(|error| Failure::Other(format!("cannot start Faro's network threads: {error}")))
 }
