@@ -69,7 +69,7 @@ impl Keeper<'_> {
 
     fn record(&self, outcome: Result<Run, NetError>) {
         let before = self.shared.state.lock().roster.contacted(&self.address, outcome.clone(), Instant::now());
-        self.shared.contacted.send_replace(());
+        self.shared.contacted.notify_waiters();
         match (before, outcome) {
             (None | Some(Ok(_)), Err(error)) => {
                 tracing::warn!("worker {}: {error}; it gets no new data until it answers", self.address);

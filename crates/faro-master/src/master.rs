@@ -10,7 +10,7 @@ use faro_net::message::{AppInfo, Hello, Locate, Refusal, RefusalCode, Slot};
 use faro_net::{Address, Env};
 use faro_registry::Cluster;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -68,7 +68,7 @@ pub(crate) struct Shared {
     pub config: MasterConfig,
     pub state: Mutex<State>,
     /// Fires when the roster has changed.
-    pub contacted: watch::Sender<()>,
+    pub contacted: Notify,
     /// Has a worker's keeper renew at once.
     pub prompts: BTreeMap<Address, Notify>,
     pub stopped: CancellationToken,
@@ -90,7 +90,7 @@ impl Master {
             app: AppId(env.entropy.draw()),
             key: env.entropy.draw().to_le_bytes(),
             state: Mutex::new(State { roster: Roster::new(addresses), placements }),
-            contacted: watch::Sender::new(()),
+            contacted: Notify::new(),
             prompts: addresses.iter().map(|address| (address.clone(), Notify::new())).collect(),
             stopped: CancellationToken::new(),
             env,
@@ -200,12 +200,12 @@ impl Shared {
 
     /// Runs `decision` until it succeeds, again whenever the roster changes or the time that it returned has come.
     async fn decide<T>(&self, decision: impl Fn(&mut State, Instant) -> Result<T, Instant>) -> T {
-        let mut contacted = self.contacted.subscribe();
         loop {
+            let contacted = self.contacted.notified();
             let outcome = decision(&mut self.state.lock(), Instant::now());
             match outcome {
                 Ok(decided) => return decided,
-                Err(again) => timeout_at(again, contacted.changed()).await.ok(),
+                Err(again) => timeout_at(again, contacted).await.ok(),
             };
         }
     }

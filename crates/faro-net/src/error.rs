@@ -45,6 +45,11 @@ impl NetError {
         matches!(self, Self::Version(_)) || self.refusal() == Some(RefusalCode::Denied)
     }
 
+    /// Whether a reset or a flipped bit would explain it, so that it says nothing about the peer.
+    pub(crate) fn may_be_passing(&self) -> bool {
+        matches!(self, Self::Broken(_) | Self::Malformed(_)) || self.refusal() == Some(RefusalCode::Damaged)
+    }
+
     /// The error for a well-formed reply to some other request.
     pub fn unexpected_reply() -> Self {
         Self::Malformed("the reply does not answer the request".into())

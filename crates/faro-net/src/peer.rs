@@ -8,11 +8,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use parking_lot::Mutex;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::{Notify, Semaphore};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::frame::{self, FrameReader, FrameWriter, MAX_HEADER};
-use crate::message::{Hello, RefusalCode, Reply, Request, Welcome};
+use crate::message::{Hello, Reply, Request, Welcome};
 use crate::{Address, Env, NetError};
 
 /// How long a server may send nothing. A live one says that it is busy six times as often.
@@ -34,13 +34,23 @@ pub struct Session {
 }
 
 impl Session {
-    /// Connects to `address` and greets the server.
+    /// Connects to `address` and greets the server. Damage in transit can look like anything, even like another
+    /// version, so only a second failure counts.
     pub async fn open(env: &Env, address: &Address, hello: &Hello) -> Result<(Self, Welcome), NetError> {
+        match Self::greet(env, address, hello).await {
+            Err(error) if error.may_be_passing() || matches!(error, NetError::Version(_)) => {
+                Self::greet(env, address, hello).await
+            }
+            greeted => greeted,
+        }
+    }
+
+    async fn greet(env: &Env, address: &Address, hello: &Hello) -> Result<(Self, Welcome), NetError> {
         let connected = timeout(SILENCE, env.network.connect(address)).await.map_err(|_| NetError::Silent(SILENCE))?;
         let stream = connected.map_err(|error| NetError::Unreachable(error.to_string()))?;
         let (reader, writer) = frame::split(stream, SILENCE);
         let mut session = Self { reader, writer };
-        match session.call(&Request::Hello(hello.clone()), &[]).await? {
+        match session.exchange(&Request::Hello(hello.clone()), &[]).await? {
             (Reply::Welcome(welcome), _) => Ok((session, welcome)),
             _ => Err(NetError::unexpected_reply()),
         }
@@ -48,6 +58,13 @@ impl Session {
 
     /// Sends a request, and returns the reply with its payload. A refusal is an error.
     pub async fn call(&mut self, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
+        self.exchange(request, payload).await.map_err(|error| match error {
+            NetError::Version(_) => NetError::Malformed("its version is not that of the greeting".into()),
+            error => error,
+        })
+    }
+
+    async fn exchange(&mut self, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
         // A server that is short of memory leaves the payload unread, so only what it sends shows that it lives.
         let send = self.writer.send(request, payload, SLOWEST);
         let exchange = async { tokio::try_join!(biased; send, receive(&mut self.reader)) };
@@ -98,7 +115,9 @@ pub struct Peer {
     /// Pushes have turns of their own: they can wait for long, and must not hold up fetches.
     push_turns: Semaphore,
     other_turns: Semaphore,
-    health: watch::Sender<Health>,
+    health: Mutex<Health>,
+    /// Not a watch channel, which wakes its receivers in a random order that a simulation cannot replay.
+    health_changed: Notify,
 }
 
 impl Peer {
@@ -111,7 +130,8 @@ impl Peer {
             idle: Mutex::default(),
             push_turns: Semaphore::new(CONCURRENCY),
             other_turns: Semaphore::new(CONCURRENCY),
-            health: watch::Sender::new(Health::Up),
+            health: Mutex::new(Health::Up),
+            health_changed: Notify::new(),
         })
     }
 
@@ -122,21 +142,30 @@ impl Peer {
 
     /// What is known of it.
     pub fn health(&self) -> Health {
-        self.health.borrow().clone()
+        self.health.lock().clone()
     }
 
     /// Returns once it is not known to be down.
     pub async fn up(&self) {
-        self.health.subscribe().wait_for(|health| *health == Health::Up).await.ok();
+        self.until(|health| *health == Health::Up).await;
+    }
+
+    async fn until(&self, holds: fn(&Health) -> bool) {
+        loop {
+            let changed = self.health_changed.notified();
+            if holds(&self.health.lock()) {
+                return;
+            }
+            changed.await;
+        }
     }
 
     /// Sends a request that is safe to repeat, and returns the reply with its payload.
     pub async fn call(self: &Arc<Self>, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
-        let mut health = self.health.subscribe();
-        let silent = health.wait_for(|health| matches!(health, Health::Down { cause: NetError::Silent(_), .. }));
+        let silent = self.until(|health| matches!(health, Health::Down { cause: NetError::Silent(_), .. }));
         let result = tokio::select! {
             biased;
-            _ = async { silent.await.is_ok() } => return Err(NetError::Silent(SILENCE)),
+            () = silent => return Err(NetError::Silent(SILENCE)),
             result = self.call_in_turn(request, payload) => result,
         };
         match &result {
@@ -155,8 +184,7 @@ impl Peer {
         loop {
             tries -= 1;
             match self.call_on(pooled.take(), request, payload).await {
-                Err(NetError::Broken(_) | NetError::Malformed(_)) if tries > 0 => {}
-                Err(error) if error.refusal() == Some(RefusalCode::Damaged) && tries > 0 => {}
+                Err(error) if error.may_be_passing() && tries > 0 => {}
                 result => return result,
             }
         }
@@ -179,18 +207,21 @@ impl Peer {
 
     fn lost(self: &Arc<Self>, error: &NetError) {
         self.idle.lock().clear();
-        self.health.send_modify(|health| match health {
-            Health::Up => {
+        match &mut *self.health.lock() {
+            health @ Health::Up => {
                 let since = Instant::now();
                 *health = Health::Down { since, cause: error.clone() };
                 tokio::spawn(probe(Arc::downgrade(self), since));
             }
             Health::Down { cause, .. } => *cause = error.clone(),
-        });
+        }
+        self.health_changed.notify_waiters();
     }
 
     fn found(&self) {
-        self.health.send_if_modified(|health| std::mem::replace(health, Health::Up) != Health::Up);
+        if std::mem::replace(&mut *self.health.lock(), Health::Up) != Health::Up {
+            self.health_changed.notify_waiters();
+        }
     }
 }
 

@@ -65,13 +65,21 @@ fn requests() -> impl Strategy<Value = Request> {
     let failure = any::<(u64, String)>().prop_map(|(worker, cause)| Failure { worker, cause });
     prop_oneof![
         (bytes(), bytes()).prop_map(|(app, key)| Request::Hello(Hello { app, key, info: None })),
-        (key(), any::<(u64, u32, u64, u64)>())
-            .prop_map(|(key, (boot, map, attempt, batch))| Request::Push(Push { key, boot, map, attempt, batch })),
+        (key(), any::<(u64, u32, u64, u64)>()).prop_map(|(key, (boot, map, attempt, batch))| Request::Push(Push {
+            key,
+            boot,
+            map,
+            attempt,
+            batch
+        })),
         (key(), span(), span(), bytes(), any::<u32>()).prop_map(|(key, partitions, maps, cursor, max_bytes)| {
             Request::Fetch(Fetch { key, partitions, maps, cursor, max_bytes })
         }),
-        (any::<(u64, bool)>(), vec(span(), 0..3))
-            .prop_map(|((horizon, stopped), live)| Request::Renew(Renew { horizon, live, stopped })),
+        (any::<(u64, bool)>(), vec(span(), 0..3)).prop_map(|((horizon, stopped), live)| Request::Renew(Renew {
+            horizon,
+            live,
+            stopped
+        })),
         (any::<(u64, u32)>(), proptest::option::of(key()), vec(failure, 0..2)).prop_map(
             |((shuffle, slot), advance, failures)| Request::Locate(Locate { shuffle, slot, advance, failures })
         ),
@@ -87,8 +95,11 @@ fn replies() -> impl Strategy<Value = Reply> {
         any::<[u64; 3]>().prop_map(|[worker, boot, lease_ms]| Reply::Welcome(Welcome { worker, boot, lease_ms })),
         proptest::option::of(bytes()).prop_map(|cursor| Reply::Chunk(Chunk { cursor })),
         any::<(i32, String)>().prop_map(|(code, reason)| Reply::Refused(Refusal { code, reason })),
-        (epochs, any::<[u64; 2]>())
-            .prop_map(|(epochs, [version, stored_as])| Reply::Located(Slot { epochs, version, stored_as })),
+        (epochs, any::<[u64; 2]>()).prop_map(|(epochs, [version, stored_as])| Reply::Located(Slot {
+            epochs,
+            version,
+            stored_as
+        })),
     ]
 }
 
