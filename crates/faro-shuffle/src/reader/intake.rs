@@ -15,8 +15,8 @@ use tokio::sync::mpsc;
 
 use super::{Delivery, Input, Item};
 
-/// Once the pieces of unfinished records hold this much, no other such record is begun: it is put off, and later
-/// fetched by name. Memory then holds about one large record, however many maps wrote one.
+/// Once the pieces of unfinished records hold this much, only the first of them grows. The others are put off, and
+/// later fetched by name. Memory then holds about one large record, however many maps wrote one.
 const UNFINISHED_BUDGET: usize = 16 << 20;
 
 type Pair = (AttemptId, PartitionId);
@@ -76,7 +76,10 @@ impl Intake {
             return;
         };
         let begun = self.unfinished.contains_key(&pair);
-        if header.continues && !begun && self.unfinished_bytes >= UNFINISHED_BUDGET {
+        if header.continues
+            && self.unfinished_bytes >= UNFINISHED_BUDGET
+            && self.unfinished.keys().next() != Some(&pair)
+        {
             self.put_off.insert(pair);
             return;
         }

@@ -23,6 +23,9 @@ const CHUNK: u32 = 1 << 20;
 /// While waiting for a worker, how often the master is asked whether it has returned at another address.
 const ASK_AGAIN: Duration = Duration::from_secs(1);
 
+/// A block may have been damaged on its way and not where it is kept, so it is asked for again this often.
+const REREADS: u32 = 3;
+
 /// Why a copy may not have given all that it should.
 enum Trouble {
     Corrupt,
@@ -85,7 +88,7 @@ impl Fetcher<'_> {
     }
 
     async fn repair(&mut self, mut view: Arc<Slot>) -> Result<()> {
-        let mut stalled_since = None;
+        let (mut stalled_since, mut rereads) = (None, 0);
         loop {
             let before = self.intake.accepted();
             self.troubles.clear();
@@ -97,7 +100,11 @@ impl Fetcher<'_> {
             }
             let Some(shortfall) = self.intake.shortfall() else { return Ok(()) };
             if self.intake.accepted() > before {
-                stalled_since = None;
+                (stalled_since, rereads) = (None, 0);
+                continue;
+            }
+            if rereads < REREADS && self.troubles.iter().any(|(_, trouble)| matches!(trouble, Trouble::Corrupt)) {
+                rereads += 1;
                 continue;
             }
             let waited = self.wait_for_a_worker(*stalled_since.get_or_insert_with(Instant::now)).await;

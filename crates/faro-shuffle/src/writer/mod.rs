@@ -31,6 +31,8 @@ const BUFFER_PER_PARTITION: usize = 32 << 10;
 const SMALLEST_BUFFER: usize = 4 << 20;
 const LARGEST_BUFFER: usize = 128 << 20;
 
+const AFTER_THE_END: &str = "a record came after the end";
+
 /// What a finished attempt wrote.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct MapOutput {
@@ -127,7 +129,7 @@ impl Writer {
         self.check()?;
         let taken = match std::mem::replace(&mut self.state, State::Working) {
             State::Open => self.buffer.push(page),
-            _ => Err("a record came after the end".into()),
+            _ => Err(AFTER_THE_END.into()),
         };
         self.state = State::Open;
         taken.map_err(|cause| self.fail(Error::new(ErrorKind::Misuse, cause)))
@@ -136,6 +138,9 @@ impl Writer {
     /// Takes one record. Unlike the other methods, cancelling it inside a record of several pieces fails the writer.
     pub async fn write(&mut self, partition: PartitionId, mut record: &[u8]) -> Result<()> {
         self.check()?;
+        if matches!(self.state, State::Finishing) {
+            return Err(self.fail(Error::new(ErrorKind::Misuse, AFTER_THE_END)));
+        }
         if self.buffer.is_inside_record() {
             return Err(self.fail(Error::new(ErrorKind::Misuse, "a record was left unfinished")));
         }
