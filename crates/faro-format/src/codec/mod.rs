@@ -53,7 +53,7 @@ pub enum Layout {
     Stream,
 }
 
-/// How much CPU to spend on fewer bytes.
+/// How much CPU to spend on fewer bytes of [`Layout::Rows`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
     /// For when the CPU is the limit.
@@ -118,8 +118,9 @@ impl Encoder {
     pub fn encode(&mut self, records: &[&[u8]], effort: Effort, out: &mut Vec<u8>) {
         match self.layout {
             Layout::Rows { fields } => self.planner.encode(records, fields, effort, &mut self.scratch, out),
-            Layout::Records => records::encode(records, effort, &mut self.scratch, out),
-            Layout::Stream => records::encode_joined(records, effort, &mut self.scratch, out),
+            // A serializer costs several times what zstd does, so LZ4 would save little here and leave half as much again.
+            Layout::Records => records::encode(records, Effort::Dense, &mut self.scratch, out),
+            Layout::Stream => records::encode_joined(records, Effort::Dense, &mut self.scratch, out),
         }
     }
 }
