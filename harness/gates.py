@@ -11,7 +11,7 @@ from pyspark import cloudpickle
 LONGEST_HOLD_S = 120
 
 # Executors cannot import this package.
-cloudpickle.register_pickle_by_value(sys.modules[__name__])  # type: ignore[attr-defined]
+cloudpickle.register_pickle_by_value(sys.modules[__name__])
 
 
 class Gate:

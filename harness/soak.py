@@ -36,9 +36,11 @@ EXECUTOR_OPTIONS = "-Xms1g -XX:+AlwaysPreTouch -XX:NativeMemoryTracking=summary"
 #: Longer than a worker may be silent.
 OUTAGE_S = 8
 LONGEST_JOB_S = 300
+#: By then an idle worker has given its free memory back.
+WORKER_IDLE_S = 8
 
 #: How far a figure may end above where it began. Allocators keep some freed memory, and clients some idle connections.
-SLACK = {"MiB": 48, "descriptors": 24, "bytes on disk": 0}
+SLACK = {"MiB": 16, "native MiB": 48, "descriptors": 24, "bytes on disk": 0}
 
 LOG_COUNTS = {
     "slots reallocated": "reallocated",
@@ -81,7 +83,7 @@ class Faults:
             "graceful restart": (3, lambda: self._restart(signal.SIGTERM)),
             "corrupt files": (3, lambda: self._restart(signal.SIGTERM, self._corrupt)),
             "lost directory": (2, lambda: self._mortal().replace(*WORKER_FLAGS)),
-            "two lost directories": (1, self._lose_two),
+            "three lost directories": (1, self._lose_three),
             "freeze": (2, self._freeze),
             "cut-off": (2, self._cut_off),
             "lost replies": (3, self._lose_replies),
@@ -109,8 +111,8 @@ class Faults:
             if size := path.stat().st_size:
                 nodes.flip_byte(path, int(where * size))
 
-    def _lose_two(self) -> None:
-        for node in self._dice.sample(self._cluster.nodes[1:], 2):
+    def _lose_three(self) -> None:
+        for node in self._cluster.nodes[1:]:
             node.replace(*WORKER_FLAGS)
 
     def _freeze(self) -> None:
@@ -148,14 +150,14 @@ def measure(driver: Driver, spark: SparkSession, cluster: Cluster) -> dict[tuple
         await_empty_disks(spark, cluster)
     except TimeoutError as error:
         print(error)
-    time.sleep(3)
+    time.sleep(WORKER_IDLE_S)
     figures: dict[tuple[str, str], float] = {}
     for index, node in enumerate(cluster.nodes):
         figures[f"worker {index}", "MiB"] = node.server.resident_mib()
         figures[f"worker {index}", "descriptors"] = psutil.Process(node.server.process.pid).num_fds()
         figures[f"worker {index}", "bytes on disk"] = sum(path.stat().st_size for path in node.data_files())
     for executor in driver.executors():
-        figures[f"executor {executor.pid}", "MiB"] = native_mib(executor)
+        figures[f"executor {executor.pid}", "native MiB"] = native_mib(executor)
         figures[f"executor {executor.pid}", "descriptors"] = executor.num_fds()
     return figures
 
@@ -180,6 +182,11 @@ def soak(driver: Driver, cluster: Cluster, minutes: float, seed: int) -> bool:
         {
             **cluster.conf,
             "spark.executor.extraJavaOptions": EXECUTOR_OPTIONS,
+            # Freed memory must not pass for a leak. Faro's allocator would keep it for reuse or inside huge pages,
+            # and the JVM's gives it back in full only from its first arena.
+            "spark.executorEnv.MIMALLOC_PURGE_DELAY": "0",
+            "spark.executorEnv.MIMALLOC_ALLOW_THP": "0",
+            "spark.executorEnv.MALLOC_ARENA_MAX": "1",
             "spark.sql.shuffle.partitions": "16",
             "spark.cleaner.periodicGC.interval": "30s",
         },
