@@ -100,7 +100,7 @@ impl Flusher {
 
     /// Finds out whether the disk takes data. One that did not must have room for what is waiting, and pass a write.
     pub async fn check(&self) {
-        let ((state, used), limits) = (self.store.disk(self.index), self.limits);
+        let ((state, used), limits) = (self.store.disk(self.index), self.limits());
         let sick = state != DiskState::Writable;
         let room = if sick { self.store.largest_unflushed().max(LEAST_ROOM) } else { LEAST_ROOM };
         let check = move |disk: &dyn Disk, _: &Progress| {
@@ -115,8 +115,9 @@ impl Flusher {
         self.report(self.disk.run(Lane::Write, if sick { PATIENT } else { BRISK }, check).await);
     }
 
-    /// Deletes what is released, and makes all that this run wrote survive a power cut.
-    pub async fn finish(&self) -> io::Result<()> {
+    /// Deletes what is released, and makes all that this run wrote survive a power cut. A hung disk has `patience` to
+    /// answer.
+    pub async fn finish(&self, patience: Duration) -> io::Result<()> {
         if !self.disk.is_hung() {
             self.delete().await;
         }
@@ -124,9 +125,7 @@ impl Flusher {
         if files.is_empty() {
             return Ok(());
         }
-        if self.disk.is_hung() {
-            return Err(watchdog::hung());
-        }
+        timeout(patience, self.disk.until_hung(false)).await.map_err(|_| watchdog::hung())?;
         let sync = move |disk: &dyn Disk, progress: &Progress| {
             for file in files {
                 ignore_missing(disk.open(&file.to_string(), Access::Write).and_then(|file| file.sync()))?;
@@ -138,8 +137,13 @@ impl Flusher {
         self.disk.run(Lane::Write, PATIENT, sync).await
     }
 
+    /// A stopping worker has none: what it acknowledged would be lost, and is no more than its memory.
+    fn limits(&self) -> Limits {
+        if self.store.is_stopping() { Limits { reserve: Some(0), cap: None } } else { self.limits }
+    }
+
     async fn flush(&self, flush: Flush) {
-        let (limits, used, job) = (self.limits, self.store.disk(self.index).1, flush.clone());
+        let (limits, used, job) = (self.limits(), self.store.disk(self.index).1, flush.clone());
         let written =
             self.disk.run(Lane::Write, BRISK, move |disk, progress| write(disk, progress, &job, limits, used));
         let written = written.await.map_err(|error| self.report(Err(error))).ok();

@@ -32,6 +32,9 @@ impl Service {
         while let Some(request) = connection.next().await? {
             let answer = match request {
                 Request::Push(push) => self.push(app, push, &mut connection).await?.map(|()| done()),
+                Request::Fetch(fetch) if fetch.worker != 0 && fetch.worker != self.welcome.worker => {
+                    Err(Refusal::new(RefusalCode::Unavailable, "another worker now listens at this address"))
+                }
                 Request::Fetch(fetch) => {
                     let fetched = connection.replies.busy_while(self.fetcher.fetch(app, &fetch)).await?;
                     fetched.map(|(chunk, payload)| (Reply::Chunk(chunk), payload))

@@ -10,7 +10,7 @@ use faro_net::message::Welcome;
 use faro_net::server::accept_loop;
 use faro_net::{Address, Env};
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::disk::watchdog::Watched;
 use crate::fetch::Fetcher;
@@ -19,6 +19,15 @@ use crate::pool::Pool;
 use crate::service::Service;
 use crate::store::Store;
 use crate::{Disk, DiskStats, Settings, StartError, Stats, recover};
+
+/// How often the worker looks at the clock.
+const TICK: Duration = Duration::from_secs(1);
+
+/// A tick that is this late means that the worker did not run for some of it.
+const LATE: Duration = Duration::from_millis(250);
+
+/// How long a stopping worker waits for a sick disk. It fits in the 30 s that Kubernetes allows by default.
+const STOP_PATIENCE: Duration = Duration::from_secs(20);
 
 /// Why a worker that stopped may have lost acknowledged data.
 #[derive(Debug, thiserror::Error)]
@@ -99,19 +108,15 @@ impl Worker {
     }
 
     /// Refuses further pushes, flushes and syncs every acknowledged one, and stops. It serves fetches until then.
+    ///
+    /// The data may go past a directory's reserve and cap, and sick disks have 20 s to recover.
     pub async fn shutdown(mut self) -> Result<(), ShutdownError> {
         let store = &self.service.store;
         store.stop();
-        loop {
-            let work = store.work.notified();
-            if store.is_drained() {
-                break;
-            }
-            work.await;
-        }
+        let patience = drain(store).await;
         let stats = store.stats();
         let finish = |(flusher, disk): (Flusher, DiskStats)| async move {
-            flusher.finish().await.map_err(|error| ShutdownError::Sync(disk.name, error))
+            flusher.finish(patience).await.map_err(|error| ShutdownError::Sync(disk.name, error))
         };
         let synced = self.flushers.drain(..).zip(stats.disks).map(finish).collect::<JoinSet<_>>().join_all().await;
         self.tasks.shutdown().await;
@@ -122,11 +127,37 @@ impl Worker {
     }
 }
 
+/// Waits until all is flushed, or until no disk is writable and none has taken anything for [`STOP_PATIENCE`]. Returns
+/// what is left of that time.
+async fn drain(store: &Store) -> Duration {
+    let (mut patience, mut before) = (STOP_PATIENCE, u64::MAX);
+    loop {
+        let (work, began) = (store.work.notified(), Instant::now());
+        let (left, can_write) = store.backlog();
+        if left < before {
+            (patience, before) = (STOP_PATIENCE, left);
+        }
+        if left == 0 || (patience.is_zero() && !can_write) {
+            return patience;
+        }
+        timeout(TICK, work).await.ok();
+        patience = patience.saturating_sub(began.elapsed().min(TICK));
+    }
+}
+
 /// Ends lapsed leases and gives idle memory back.
 async fn keep_house(service: Arc<Service>) {
+    let mut last = Instant::now();
     loop {
-        sleep(Duration::from_secs(1)).await;
-        service.store.expire();
+        sleep(TICK).await;
+        let now = Instant::now();
+        let tick = now - std::mem::replace(&mut last, now);
+        // Nothing tells when in a late tick the worker ceased to run, so none of it counts against a lease.
+        if tick < TICK + LATE {
+            service.store.expire(now);
+        } else {
+            service.store.excuse(tick);
+        }
         service.fetcher.pools().chain([&service.store.pool]).for_each(|pool| pool.tick());
     }
 }

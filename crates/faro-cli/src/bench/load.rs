@@ -89,7 +89,7 @@ impl Target {
     pub async fn connect(self: Arc<Self>) -> Result<Link, Failure> {
         let opened = Session::open(&self.env, &self.address, &Hello::new(self.shape.app)).await;
         let (session, welcome) = opened.map_err(|error| self.failure(error))?;
-        Ok(Link { target: self, session, boot: welcome.boot })
+        Ok(Link { target: self, session, worker: welcome.worker, boot: welcome.boot })
     }
 
     /// Deletes all that was pushed.
@@ -108,13 +108,14 @@ impl Target {
 pub struct Link {
     target: Arc<Target>,
     session: Session,
+    worker: u64,
     boot: u64,
 }
 
 impl Link {
     /// Pushes maps until none is left.
     pub async fn push(self) -> Result<Tally, Failure> {
-        let Self { target, mut session, boot } = self;
+        let Self { target, mut session, boot, .. } = self;
         let (mut tally, mut batch) = (Tally::default(), Vec::new());
         while let Some(map) = take(&target.next_map, target.shape.maps) {
             target.shape.write_batch(map, &mut batch);
@@ -129,15 +130,21 @@ impl Link {
 
     /// Reads partitions until none is left.
     pub async fn fetch(self) -> Result<Tally, Failure> {
-        let Self { target, mut session, .. } = self;
+        let Self { target, mut session, worker, .. } = self;
         let (shape, mut tally) = (&target.shape, Tally::default());
         while let Some(partition) = take(&target.next_partition, shape.partitions) {
             let wrong = |cause| target.failure(format!("in partition {partition}, {cause}"));
             let (mut seen, mut next) = (vec![false; shape.maps as usize], Some(Vec::new()));
             while let Some(cursor) = next {
                 let (partitions, maps) = ((partition..partition + 1).into(), (0..shape.maps.into()).into());
-                let fetch =
-                    Fetch { key: ReplicaKey::default(), partitions, maps, cursor, max_bytes: shape.batch as u32 };
+                let fetch = Fetch {
+                    key: ReplicaKey::default(),
+                    partitions,
+                    maps,
+                    cursor,
+                    max_bytes: shape.batch as u32,
+                    worker,
+                };
                 let began = Instant::now();
                 let answer = session.call(&Request::Fetch(fetch), &[]).await.map_err(|error| target.failure(error))?;
                 let (Reply::Chunk(chunk), bytes) = answer else {

@@ -90,8 +90,15 @@ impl Disk for LocalDisk {
         let mut files = Vec::new();
         for entry in fs::read_dir(&self.path)? {
             let entry = entry?;
-            if let (Ok(name), true) = (entry.file_name().into_string(), entry.file_type()?.is_file()) {
-                files.push((name, entry.metadata()?.len()));
+            let Ok(name) = entry.file_name().into_string() else { continue };
+            match entry.metadata() {
+                Ok(metadata) if metadata.is_file() => files.push((name, metadata.len())),
+                Ok(_) => {}
+                // One bad inode must not cost the directory. Listed as empty, its file is still deleted on release.
+                Err(error) => {
+                    tracing::warn!("cannot read {}/{name} ({error}): serving none of it", self.name);
+                    files.push((name, 0));
+                }
             }
         }
         Ok(files)

@@ -41,6 +41,7 @@ struct State {
 struct Contents {
     bytes: Vec<u8>,
     synced: usize,
+    unreadable: bool,
 }
 
 impl MemoryDisk {
@@ -76,6 +77,11 @@ impl MemoryDisk {
     /// Lets `change` read or damage a file. `None` if there is no such file.
     pub fn edit<T>(&self, name: &str, change: impl FnOnce(&mut Vec<u8>) -> T) -> Option<T> {
         self.state.lock().files.get_mut(name).map(|contents| change(&mut contents.bytes))
+    }
+
+    /// Makes every read of one file fail, as bad sectors would. Returns whether there is such a file.
+    pub fn spoil(&self, name: &str) -> bool {
+        self.state.lock().files.get_mut(name).map(|contents| contents.unreadable = true).is_some()
     }
 
     /// Inverts one byte of the files of blocks: the one at `pick`, modulo their total length. Returns whether there
@@ -172,6 +178,11 @@ impl MemoryFile<'_> {
 impl DiskFile for MemoryFile<'_> {
     fn read(&self, offset: u64, out: &mut [u8]) -> io::Result<usize> {
         let contents = self.contents(&[Fault::Errors])?;
+        if contents.unreadable {
+            drop(contents);
+            self.disk.state.lock().hits += 1;
+            return Err(io::Error::other("injected fault"));
+        }
         io::Read::read(&mut contents.bytes.get(offset as usize..).unwrap_or_default(), out)
     }
 

@@ -1,8 +1,8 @@
 //! Makes a chunk from segments on one disk, on that disk's thread.
 //!
-//! Neighbouring extents are one read, which is trimmed to whole, intact blocks. After damage the walk goes on from the
-//! next run, since a damaged length says nothing of where the next block is. The reader finds out what is missing,
-//! and asks the other copy.
+//! Neighbouring extents are one read, which is trimmed to whole, intact blocks. A block that fails its checksum is
+//! stepped over by its length. If no intact block follows, that length may be the damage, and the walk goes on from the
+//! next run. The reader finds out what is missing, and asks the other copy.
 
 use std::cell::{Cell, RefCell};
 use std::io::{self, ErrorKind};
@@ -119,6 +119,7 @@ impl Reader {
         let got = source.read(header.blocks_at() + u64::from(span.start), &mut self.buffer[base..base + asked]);
         let (mut at, read_to) = (span.start, span.start + got as u32);
         let in_buffer = |offset: u32| base + (offset - span.start) as usize;
+        let mut after_damage = false;
         while at < read_to && self.filled < self.limit {
             while table.extents()[index].end <= at {
                 index += 1;
@@ -135,11 +136,15 @@ impl Reader {
                     }
                     self.filled += len;
                     at += len as u32;
+                    after_damage = false;
                 }
                 Err(ParseError::Truncated) if read_to < end && (at..read_to).len() < MAX_BLOCK => break,
-                _ => {
+                parsed => {
                     source.damaged(header.blocks_at() + u64::from(at));
-                    at = source.directory(index).map_or(end, |directory| directory.next_run(at).min(end));
+                    let next_run = source.directory(index).map_or(end, |directory| directory.next_run(at).min(end));
+                    let next_block = parsed.ok().filter(|_| !after_damage).map(|block| at + block.bytes.len() as u32);
+                    at = next_block.map_or(next_run, |next| next.min(next_run));
+                    after_damage = at < next_run;
                 }
             }
         }

@@ -133,9 +133,14 @@ impl Store {
         self.state.lock().unflushed().map(|(.., size)| size.footprint as u64).max().unwrap_or(0)
     }
 
-    /// Whether flushing has gone as far as it can: nothing is left, or no disk takes it.
-    pub fn is_drained(&self) -> bool {
+    /// The bytes that are still to be flushed, and whether any disk is writable.
+    pub fn backlog(&self) -> (u64, bool) {
         let state = self.state.lock();
-        state.unflushed().next().is_none() || !state.can_write()
+        (state.unflushed_bytes(), state.can_write())
+    }
+
+    /// Whether [`Store::stop`] has been called.
+    pub fn is_stopping(&self) -> bool {
+        self.state.lock().stopping
     }
 }

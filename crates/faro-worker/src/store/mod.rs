@@ -173,10 +173,17 @@ impl Store {
         }
     }
 
-    /// Frees the data of applications whose leases have lapsed.
-    pub fn expire(&self) {
+    /// Gives every lease back `pause`, a time in which the worker could hear nobody.
+    pub fn excuse(&self, pause: Duration) {
+        for lease in self.state.lock().leases.values_mut() {
+            lease.heard = (lease.heard + pause).min(Instant::now());
+        }
+    }
+
+    /// Frees the data of applications whose leases had lapsed by `now`.
+    pub fn expire(&self, now: Instant) {
         let mut state = self.state.lock();
-        let lapsed: Vec<_> = state.leases.extract_if(.., |_, lease| lease.heard.elapsed() >= self.lease).collect();
+        let lapsed: Vec<_> = state.leases.extract_if(.., |_, lease| now - lease.heard >= self.lease).collect();
         for (app, _) in lapsed {
             if state.sweep(app) {
                 tracing::warn!("application {app} was silent for its lease of {:?}: deleted its data", self.lease);
@@ -204,7 +211,7 @@ impl Store {
             applications: state.leases.values().filter(|lease| !lease.stopped).count() as u64,
             waiting_pushes: self.pool.waiting() as u64,
             memory_used: self.pool.used() as u64,
-            unflushed_bytes: state.unflushed().map(|(_, _, size)| size.len as u64).sum(),
+            unflushed_bytes: state.unflushed_bytes(),
             disks: state.disks.iter().map(disk).collect(),
             ..state.stats.clone()
         }
@@ -227,8 +234,8 @@ impl State {
 
     fn check_live(&mut self, ReplicaId { app, key }: ReplicaId) -> Result<(), Refusal> {
         let reason = match self.hear(app) {
-            lease if lease.stopped => "the application has stopped".into(),
-            lease if lease.is_released(key.shuffle) => format!("shuffle {} is released", key.shuffle),
+            lease if lease.stopped => "the application has stopped",
+            lease if lease.is_released(key.shuffle) => "the shuffle is released",
             _ => return Ok(()),
         };
         Err(Refusal::new(RefusalCode::Released, reason))
@@ -270,6 +277,10 @@ impl State {
     fn unflushed(&self) -> impl Iterator<Item = (ReplicaId, Option<u64>, &Unflushed)> {
         let sealed = self.sealed.iter().map(|(&(replica, number), (_, size))| (replica, Some(number), size));
         sealed.chain(self.open.iter().map(|(&replica, (_, size))| (replica, None, size)))
+    }
+
+    fn unflushed_bytes(&self) -> u64 {
+        self.unflushed().map(|(.., size)| size.len as u64).sum()
     }
 
     fn record(&mut self, pool: &Arc<Pool>, disk: usize, file: FileName, Found { header, table }: Found) {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use faro_net::message::RefusalCode;
-use faro_worker::{DiskState, Fault, MemoryDisk, Settings, ShutdownError};
+use faro_worker::{Disk, DiskState, Fault, MemoryDisk, Settings, ShutdownError};
 use tokio::time::{Instant, sleep};
 
 use crate::support::*;
@@ -56,7 +56,9 @@ async fn with_no_writable_disk_pushes_are_refused_promptly_and_memory_is_still_s
         assert!(error.refusal() == Some(RefusalCode::Unavailable) && error.to_string().contains("only"), "{error}");
         assert!(began.elapsed() <= Duration::from_secs(5));
         assert!(!pushed.is_empty() && client.read(0).await.unwrap() == pushed);
+        let began = Instant::now();
         assert!(matches!(node.worker.shutdown().await, Err(ShutdownError::Unflushed(_))));
+        assert!((20..=21).contains(&began.elapsed().as_secs()), "{fault:?}: {:?}", began.elapsed());
     }
 }
 
@@ -158,4 +160,53 @@ async fn a_disk_within_its_reserve_takes_nothing() {
     let node = Node::real(Settings { disk_reserve: Some(u64::MAX), ..settings() }, dir.path()).await;
     let error = node.client(APP).await.fill(0, 0..1, 1, 1).await.unwrap_err();
     assert!(error.to_string().ends_with("is full"), "{error}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stopping_worker_waits_for_a_sick_disk_to_return() {
+    for (fault, _) in FAULTS {
+        let disk = MemoryDisk::new("only");
+        let node = Node::simulated(settings(), &[&disk]).await;
+        let pushed = node.client(APP).await.fill(0, 0..3, 2, 100).await.unwrap();
+        disk.set_fault(Some(fault));
+        let stopping = tokio::spawn(node.worker.shutdown());
+        sleep(Duration::from_secs(15)).await;
+        assert!(disk.hits() > 0 && !stopping.is_finished(), "{fault:?}");
+        disk.set_fault(None);
+        stopping.await.unwrap().unwrap();
+        disk.crash(|_| 0);
+        let node = Node::simulated(settings(), &[&disk]).await;
+        assert_eq!(node.client(APP).await.read(0).await.unwrap(), pushed, "{fault:?}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stopping_worker_waits_for_a_hung_disk_to_sync_it() {
+    for returns in [true, false] {
+        let disk = MemoryDisk::new("only");
+        let node = Node::simulated(eager(), &[&disk]).await;
+        node.client(APP).await.fill(0, 0..3, 2, 100).await.unwrap();
+        node.flushed().await;
+        disk.set_fault(Some(Fault::Hang));
+        node.until(|stats| stats.disks[0].state == DiskState::Hung).await;
+        let stopping = tokio::spawn(node.worker.shutdown());
+        sleep(Duration::from_secs(15)).await;
+        disk.set_fault((!returns).then_some(Fault::Hang));
+        assert_eq!(stopping.await.unwrap().is_ok(), returns);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stopping_worker_writes_past_the_cap_and_the_reserve() {
+    let total = MemoryDisk::new("any").space().unwrap().total;
+    for (disk_cap, disk_reserve) in [(Some(8 << 20), None), (None, Some(total - (8 << 20)))] {
+        let (disk, settings) = (MemoryDisk::new("only"), Settings { disk_cap, disk_reserve, ..settings() });
+        let node = Node::simulated(settings.clone(), &[&disk]).await;
+        let pushed = node.client(APP).await.fill(0, 0..10, 1, MIB).await.unwrap();
+        node.until(|stats| stats.disks[0].state == DiskState::Full && stats.unflushed_bytes > 0).await;
+        node.worker.shutdown().await.unwrap();
+        let node = Node::simulated(settings, &[&disk]).await;
+        assert!(node.client(APP).await.read(0).await.unwrap() == pushed);
+        assert_eq!(node.worker.stats().disks[0].state, DiskState::Full);
+    }
 }

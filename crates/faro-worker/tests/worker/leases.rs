@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use faro_net::message::RefusalCode;
 use faro_worker::{Fault, MemoryDisk};
-use tokio::time::sleep;
+use tokio::time::{Instant, advance, sleep};
 
 use crate::support::*;
 
@@ -25,6 +25,7 @@ async fn release_and_stop_delete_files_of_this_run_and_of_earlier_ones() {
     client.renew(3, &[1], false).await;
     node.until(|_| files() == 1).await;
     assert_eq!(refusal(client.read(0).await), RefusalCode::Released);
+    assert!(client.read(0).await.unwrap_err().to_string().ends_with("the shuffle is released"));
     assert_eq!(refusal(client.fill(2, 0..1, 1, 1).await), RefusalCode::Released);
     assert_eq!(client.read(1).await.unwrap(), kept);
 
@@ -107,4 +108,20 @@ async fn a_stopped_application_is_forgotten_after_one_lease() {
     assert_eq!(refusal(client.read(0).await), RefusalCode::Released);
     sleep(Duration::from_secs(12)).await;
     assert!(client.read(0).await.unwrap().is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn time_in_which_the_worker_was_frozen_does_not_count_against_a_lease() {
+    let disk = MemoryDisk::new("a");
+    let node = Node::simulated(eager(), &[&disk]).await;
+    node.client(APP).await.fill(0, 0..2, 2, 100).await.unwrap();
+    let heard = Instant::now();
+    sleep(Duration::from_secs(100)).await;
+    // Unlike a sleep, this moves the clock in one jump, during which no task runs.
+    advance(Duration::from_secs(1000)).await;
+    sleep(Duration::from_secs(190)).await;
+    assert!(heard.elapsed() > settings().lease);
+    assert_eq!((node.worker.stats().applications, disk.data_files().len()), (1, 1));
+    sleep(Duration::from_secs(15)).await;
+    assert!(disk.data_files().is_empty());
 }

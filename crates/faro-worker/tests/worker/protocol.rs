@@ -147,3 +147,18 @@ async fn a_bad_frame_closes_its_connection_and_harms_nothing_else() {
         assert_eq!(client.read(0).await.unwrap(), pushed);
     }
 }
+
+#[tokio::test]
+async fn a_fetch_that_is_meant_for_another_worker_is_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    let node = Node::real(settings(), dir.path()).await;
+    let (mut client, id) = (node.client(APP).await, node.worker.id().0);
+    let pushed = client.fill(0, 0..2, 2, 10).await.unwrap();
+    let meant_for = |worker| Fetch { worker, ..fetch(0, ALL, ALL, MIB) };
+    let error = client.salvage(meant_for(id ^ 1)).await.unwrap_err();
+    assert_eq!(error.refusal(), Some(RefusalCode::Unavailable));
+    assert!(error.to_string().contains("another worker now listens at this address"), "{error}");
+    for worker in [id, 0] {
+        assert_eq!(client.salvage(meant_for(worker)).await.unwrap(), (pushed.clone(), true));
+    }
+}

@@ -148,3 +148,49 @@ async fn another_format_version_is_refused_by_name() {
     let error = Worker::start(settings(), pipes(), vec![disk.clone()]).await.err().unwrap().to_string();
     assert!(error.contains(name) && error.contains("format version 7"), "{error}");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_corrupt_block_costs_the_rest_of_its_run_only_if_no_intact_block_follows() {
+    let rng = &mut fastrand::Rng::with_seed(0);
+    let blocks: Vec<_> = (0..8).map(|_| block(APP, 0, 0, 0, 100, rng)).collect();
+    let (checksum, length, payload) = (0, 4, 50);
+    for (flips, kept) in [
+        (&[(0, payload), (2, checksum), (7, payload)][..], &[1, 3, 4, 5, 6][..]),
+        (&[(2, length)], &[0, 1]),
+        (&[(2, payload), (3, payload)], &[0, 1]),
+    ] {
+        let disk = MemoryDisk::new("a");
+        let node = Node::simulated(settings(), &[&disk]).await;
+        let mut client = node.client(APP).await;
+        client.push(0, 0, &blocks.concat()).await.unwrap();
+        let mut expected = client.fill(0, 1..2, 1, 100).await.unwrap();
+        expected.insert((0, 0), kept.iter().map(|&index: &usize| blocks[index].clone()).collect());
+        node.flushed().await;
+        let damage = |bytes: &mut Vec<u8>| {
+            let first = Header::parse(bytes).unwrap().blocks_at() as usize;
+            flips.iter().for_each(|(index, at)| bytes[first + index * blocks[0].len() + at] ^= 1);
+        };
+        disk.edit(&disk.data_files()[0].0, damage).unwrap();
+        assert_eq!(client.read(0).await.unwrap(), expected, "{flips:?}");
+        assert_eq!(node.worker.stats().damaged_segments, 1);
+        for limit in (1..400).step_by(13).filter(|_| kept.len() > 2) {
+            assert_eq!(client.salvage(fetch(0, ALL, ALL, limit)).await.unwrap(), (expected.clone(), true), "{limit}");
+        }
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_file_that_cannot_be_read_at_the_start_costs_only_itself() {
+    let disk = MemoryDisk::new("a");
+    let node = Node::simulated(settings(), &[&disk]).await;
+    node.client(APP).await.fill(0, 0..2, 2, 100).await.unwrap();
+    let kept = node.client(APP).await.fill(1, 0..2, 2, 100).await.unwrap();
+    node.worker.shutdown().await.unwrap();
+    assert!(disk.spoil(&disk.data_files()[0].0));
+    let node = Node::simulated(eager(), &[&disk]).await;
+    let mut client = node.client(APP).await;
+    assert!(disk.hits() > 0 && client.read(0).await.unwrap().is_empty());
+    assert_eq!(client.read(1).await.unwrap(), kept);
+    client.renew(2, &[1], false).await;
+    node.until(|_| disk.data_files().len() == 1).await;
+}

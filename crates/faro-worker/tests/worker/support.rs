@@ -222,5 +222,5 @@ impl Client {
 
 pub fn fetch(shuffle: u64, partitions: Range<u64>, maps: Range<u64>, max_bytes: usize) -> Fetch {
     let (partitions, maps) = (partitions.into(), maps.into());
-    Fetch { key: key(shuffle), partitions, maps, cursor: Vec::new(), max_bytes: max_bytes as u32 }
+    Fetch { key: key(shuffle), partitions, maps, cursor: Vec::new(), max_bytes: max_bytes as u32, worker: 0 }
 }
