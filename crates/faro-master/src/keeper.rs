@@ -18,14 +18,20 @@ const RENEW_AT_LEAST_EVERY: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(25);
 const SLOWEST_RETRY: Duration = Duration::from_secs(1);
 
-/// How long stopping waits for a worker to confirm. One that does not frees the data when the lease lapses.
+/// How long stopping waits for a worker, which may be restarting, to confirm. One that does not frees
+/// the data when the lease lapses.
 const FAREWELL: Duration = Duration::from_secs(3);
 
 pub async fn keep(shared: Arc<Shared>, address: Address) {
     let hello = Hello { info: Some(shared.config.info.clone()), ..Hello::new(shared.app) };
     let keeper = Keeper { shared: &shared, address, hello };
     shared.stopped.run_until_cancelled(keeper.stay_in_touch()).await;
-    timeout(FAREWELL, keeper.say_farewell()).await.ok();
+    let farewell = async {
+        while keeper.say_farewell().await.is_err() && keeper.holds_data() {
+            sleep(4 * FIRST_RETRY).await;
+        }
+    };
+    timeout(FAREWELL, farewell).await.ok();
 }
 
 struct Keeper<'a> {
@@ -65,6 +71,11 @@ impl Keeper<'_> {
     async fn say_farewell(&self) -> Result<(), NetError> {
         let (mut session, _) = Session::open(&self.shared.env, &self.address, &self.hello).await?;
         session.call(&Request::Renew(Renew { stopped: true, ..Renew::default() }), &[]).await.map(drop)
+    }
+
+    fn holds_data(&self) -> bool {
+        let state = self.shared.state.lock();
+        state.placements.holders().any(|worker| *state.roster.address(worker) == self.address)
     }
 
     fn record(&self, outcome: Result<Run, NetError>) {

@@ -127,7 +127,7 @@ impl Master {
             if placements.contains(key) {
                 return Ok(Err(MasterError::Duplicate));
             }
-            let mut ring = roster.ring(now);
+            let mut ring = roster.hopeful_ring(replicas, now);
             if !roster.all_contacted() && (ring.len() < replicas || now < self.started + STRAGGLERS) {
                 return Err(now + STRAGGLERS);
             }

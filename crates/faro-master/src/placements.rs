@@ -87,7 +87,7 @@ impl Placements {
         let mut causes = Vec::new();
         for failure in failures {
             if let Some(&run) = current.iter().find(|run| run.worker.0 == failure.worker) {
-                roster.blame(run, &failure.cause, now);
+                roster.blame(run, failure, now);
                 causes.push(format!("worker {} failed ({})", roster.address(run.worker), failure.cause));
             }
         }
@@ -136,6 +136,11 @@ impl Placements {
     pub fn release(&mut self, key: ShuffleKey) -> BTreeSet<WorkerId> {
         let slots = self.shuffles.remove(&key).into_iter().flat_map(|shuffle| shuffle.slots.into_values());
         slots.flatten().flatten().map(|run| run.worker).collect()
+    }
+
+    /// The workers that hold any shuffle.
+    pub fn holders(&self) -> impl Iterator<Item = WorkerId> {
+        self.shuffles.values().flat_map(|shuffle| shuffle.slots.values()).flatten().flatten().map(|run| run.worker)
     }
 
     /// What workers are told of the shuffles.

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use faro_format::{BootId, WorkerId};
+use faro_net::message::Failure;
 use faro_net::{Address, NetError};
 use tokio::time::Instant;
 
@@ -24,7 +25,7 @@ struct Shun {
     reported: Instant,
     until: Instant,
     length: Duration,
-    cause: String,
+    failure: Failure,
 }
 
 pub struct Roster {
@@ -68,7 +69,7 @@ impl Roster {
     }
 
     /// Records that `run` failed a task.
-    pub fn blame(&mut self, run: Run, cause: &str, now: Instant) {
+    pub fn blame(&mut self, run: Run, failure: &Failure, now: Instant) {
         let (length, until) = match self.shuns.get(&run.worker).filter(|shun| shun.boot == run.boot) {
             Some(shun) if now < shun.until => (shun.length, shun.until),
             Some(shun) if now < shun.until + shun.length => {
@@ -77,17 +78,29 @@ impl Roster {
             }
             _ => (FIRST_SHUN, now + FIRST_SHUN),
         };
-        self.shuns.insert(run.worker, Shun { boot: run.boot, reported: now, until, length, cause: cause.to_owned() });
+        self.shuns.insert(run.worker, Shun { boot: run.boot, reported: now, until, length, failure: failure.clone() });
     }
 
     /// The workers that may take data, in the ring from which replicas are cut: it deals the hosts in turn, and is
     /// the same in every application, so that few pairs of workers ever share data.
     pub fn ring(&self, now: Instant) -> Vec<(Run, &str)> {
+        self.ring_of(|run| self.shun(run, now).is_none())
+    }
+
+    /// The ring for a new shuffle. One task that was cut off must not cost all others a copy, so if the ring is short
+    /// of `replicas`, it also has the workers that answer the master and have refused nothing themselves.
+    pub fn hopeful_ring(&self, replicas: usize, now: Instant) -> Vec<(Run, &str)> {
+        Some(self.ring(now))
+            .filter(|ring| ring.len() >= replicas)
+            .unwrap_or_else(|| self.ring_of(|run| self.shun(run, now).is_none_or(|shun| !shun.failure.refused)))
+    }
+
+    fn ring_of(&self, usable: impl Fn(Run) -> bool) -> Vec<(Run, &str)> {
         let mut seen = BTreeSet::new();
         let mut on_host = BTreeMap::<&str, u32>::new();
         let mut ring = Vec::new();
         for (address, run) in self.answering() {
-            if self.shun(run, now).is_none() && seen.insert(run.worker) {
+            if usable(run) && seen.insert(run.worker) {
                 let rank = on_host.entry(address.host()).and_modify(|rank| *rank += 1).or_default();
                 ring.push((*rank, run, address.host()));
             }
@@ -136,7 +149,7 @@ impl Roster {
                 None => Some(format!("worker {address}: no answer yet")),
                 Some(Err(error)) => Some(format!("worker {address}: {error}")),
                 Some(Ok(run)) => match self.shun(*run, now) {
-                    Some(shun) => Some(format!("worker {address}: {}", shun.cause)),
+                    Some(shun) => Some(format!("worker {address}: {}", shun.failure.cause)),
                     None => Some(self.address(run.worker))
                         .filter(|&other| other != address)
                         .map(|other| format!("{address} and {other} are one worker")),

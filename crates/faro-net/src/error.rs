@@ -50,6 +50,11 @@ impl NetError {
         matches!(self, Self::Broken(_) | Self::Malformed(_)) || self.refusal() == Some(RefusalCode::Damaged)
     }
 
+    /// Whether the peer did not answer at all.
+    pub(crate) fn is_outage(&self) -> bool {
+        matches!(self, Self::Unreachable(_) | Self::Broken(_) | Self::Silent(_))
+    }
+
     /// The error for a well-formed reply to some other request.
     pub fn unexpected_reply() -> Self {
         Self::Malformed("the reply does not answer the request".into())

@@ -11,8 +11,8 @@ use faro_format::block::MAX_BATCH;
 use faro_format::checksum;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
-use tokio::time::timeout;
 
+use crate::deadline::within;
 use crate::message::{Reply, Request};
 use crate::{NetError, Stream};
 
@@ -79,7 +79,7 @@ impl FrameReader {
     pub async fn header<H: Header>(&mut self, idle: Duration, max_header: usize) -> Result<Option<H>, NetError> {
         self.skip_payload().await?;
         let mut prefix = [0; PREFIX];
-        let first = timeout(idle, self.stream.read(&mut prefix)).await.map_err(|_| NetError::Silent(idle))??;
+        let first = within(idle, self.stream.read(&mut prefix)).await??;
         if first == 0 {
             return Ok(None);
         }
@@ -132,8 +132,7 @@ impl FrameReader {
     async fn read(&mut self, out: &mut impl BufMut, len: usize) -> Result<(), NetError> {
         let mut out = out.limit(len);
         while out.has_remaining_mut() {
-            let read = timeout(self.patience, self.stream.read_buf(&mut out));
-            if read.await.map_err(|_| NetError::Silent(self.patience))?? == 0 {
+            if within(self.patience, self.stream.read_buf(&mut out)).await?? == 0 {
                 return Err(NetError::Broken("closed in the middle of a frame".into()));
             }
         }
@@ -151,13 +150,12 @@ impl FrameWriter {
     pub async fn send(&mut self, header: &impl Header, payload: impl Buf, patience: Duration) -> Result<(), NetError> {
         let head = head(header, payload.remaining());
         let mut frame = Buf::chain(head.as_slice(), payload);
-        let stalled = |_| NetError::Silent(patience);
         while frame.has_remaining() {
-            if timeout(patience, self.stream.write_buf(&mut frame)).await.map_err(stalled)?? == 0 {
+            if within(patience, self.stream.write_buf(&mut frame)).await?? == 0 {
                 return Err(NetError::Broken("the peer takes no more".into()));
             }
         }
-        Ok(timeout(patience, self.stream.flush()).await.map_err(stalled)??)
+        Ok(within(patience, self.stream.flush()).await??)
     }
 }
 

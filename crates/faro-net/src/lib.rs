@@ -6,6 +6,7 @@
 //! cluster can run under simulation.
 
 mod address;
+mod deadline;
 mod env;
 mod error;
 pub mod frame;

@@ -193,6 +193,9 @@ pub struct Fetch {
     /// The most bytes wanted. A chunk goes past it only to hold one block.
     #[prost(uint32, tag = "5")]
     pub max_bytes: u32,
+    /// The worker that is meant, or zero for any. Another one at its address refuses.
+    #[prost(fixed64, tag = "6")]
+    pub worker: u64,
 }
 
 /// The header of a payload of whole blocks.
@@ -243,6 +246,9 @@ pub struct Failure {
     /// What happened.
     #[prost(string, tag = "2")]
     pub cause: String,
+    /// The worker itself said no. Otherwise the fault may be the client's own.
+    #[prost(bool, tag = "3")]
+    pub refused: bool,
 }
 
 /// Where a slot's batches are.
@@ -307,7 +313,7 @@ pub enum RefusalCode {
     Unavailable = 0,
     /// Send it again: the request arrived damaged.
     Damaged = 1,
-    /// Stop: the shuffle or the application is released.
+    /// Ask the master: the shuffle or the application is released.
     Released = 2,
     /// Stop: the client may not do this, or asks what this server does not know.
     Denied = 3,

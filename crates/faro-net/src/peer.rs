@@ -9,8 +9,9 @@ use std::time::Duration;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
+use crate::deadline::within;
 use crate::frame::{self, FrameReader, FrameWriter, MAX_HEADER};
 use crate::message::{Hello, Reply, Request, Welcome};
 use crate::{Address, Env, NetError};
@@ -46,7 +47,7 @@ impl Session {
     }
 
     async fn greet(env: &Env, address: &Address, hello: &Hello) -> Result<(Self, Welcome), NetError> {
-        let connected = timeout(SILENCE, env.network.connect(address)).await.map_err(|_| NetError::Silent(SILENCE))?;
+        let connected = within(SILENCE, env.network.connect(address)).await?;
         let stream = connected.map_err(|error| NetError::Unreachable(error.to_string()))?;
         let (reader, writer) = frame::split(stream, SILENCE);
         let mut session = Self { reader, writer };
@@ -68,7 +69,7 @@ impl Session {
         // A server that is short of memory leaves the payload unread, so only what it sends shows that it lives.
         let send = self.writer.send(request, payload, SLOWEST);
         let exchange = async { tokio::try_join!(biased; send, receive(&mut self.reader)) };
-        Ok(timeout(SLOWEST, exchange).await.map_err(|_| NetError::Slow(SLOWEST))??.1)
+        Ok(within(SLOWEST, exchange).await.map_err(|_| NetError::Slow(SLOWEST))??.1)
     }
 
     /// Returns when the server closes this idle session. Safe to cancel.
@@ -169,7 +170,7 @@ impl Peer {
             result = self.call_in_turn(request, payload) => result,
         };
         match &result {
-            Err(error @ (NetError::Unreachable(_) | NetError::Broken(_) | NetError::Silent(_))) => self.lost(error),
+            Err(error) if error.is_outage() => self.lost(error),
             _ => self.found(),
         }
         result
@@ -234,8 +235,7 @@ async fn probe(peer: Weak<Peer>, outage: Instant) {
             return;
         }
         match Session::open(&peer.env, &peer.address, &peer.hello).await {
-            Err(NetError::Unreachable(_) | NetError::Broken(_) | NetError::Silent(_))
-                if outage.elapsed() < PROBE_FOR => {}
+            Err(error) if error.is_outage() && outage.elapsed() < PROBE_FOR => {}
             _ => return peer.found(),
         }
     }

@@ -62,7 +62,7 @@ fn bytes() -> impl Strategy<Value = Vec<u8>> {
 fn requests() -> impl Strategy<Value = Request> {
     let key = || any::<(u64, u32, u32)>().prop_map(|(shuffle, slot, epoch)| ReplicaKey { shuffle, slot, epoch });
     let span = || any::<(u64, u64)>().prop_map(|(start, end)| Span { start, end });
-    let failure = any::<(u64, String)>().prop_map(|(worker, cause)| Failure { worker, cause });
+    let failure = any::<(u64, String)>().prop_map(|(worker, cause)| Failure { worker, cause, refused: true });
     prop_oneof![
         (bytes(), bytes()).prop_map(|(app, key)| Request::Hello(Hello { app, key, info: None })),
         (key(), any::<(u64, u32, u64, u64)>()).prop_map(|(key, (boot, map, attempt, batch))| Request::Push(Push {
@@ -73,7 +73,7 @@ fn requests() -> impl Strategy<Value = Request> {
             batch
         })),
         (key(), span(), span(), bytes(), any::<u32>()).prop_map(|(key, partitions, maps, cursor, max_bytes)| {
-            Request::Fetch(Fetch { key, partitions, maps, cursor, max_bytes })
+            Request::Fetch(Fetch { key, partitions, maps, cursor, max_bytes, worker: 1 })
         }),
         (any::<(u64, bool)>(), vec(span(), 0..3)).prop_map(|((horizon, stopped), live)| Request::Renew(Renew {
             horizon,

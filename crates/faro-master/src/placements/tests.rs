@@ -37,7 +37,8 @@ impl Fixture {
     }
 
     fn advance(&mut self, epoch: u32, failed: &[u64]) -> Result<Slot, Stuck> {
-        let failures: Vec<_> = failed.iter().map(|&worker| Failure { worker, cause: "test".into() }).collect();
+        let failures: Vec<_> =
+            failed.iter().map(|&worker| Failure { worker, cause: "test".into(), refused: false }).collect();
         let key = ReplicaKey { shuffle: 0, slot: 0, epoch };
         self.placements.advance(KEY, key, &failures, &mut self.roster, self.now)?;
         Ok(self.placements.describe(KEY, SlotId(0), &self.roster).unwrap())
@@ -110,6 +111,17 @@ fn shunned_workers_are_tried_in_turn_and_dead_ones_never() {
     assert_eq!(current(&fixture.advance(1, &[0]).unwrap()), [1].into());
     (0..2).for_each(|index| fixture.dies(index));
     assert_eq!(fixture.advance(2, &[1]), Err(Stuck::NoWorker));
+}
+
+#[test]
+fn workers_that_one_task_could_not_reach_still_take_a_new_shuffle_and_one_that_refused_does_not() {
+    let mut fixture = Fixture::new(&["a", "b"]);
+    fixture.place(KEY);
+    fixture.advance(0, &[0, 1]).unwrap();
+    assert_eq!((fixture.roster.ring(fixture.now).len(), fixture.roster.hopeful_ring(2, fixture.now).len()), (0, 2));
+    let full = Failure { worker: 0, cause: "full".into(), refused: true };
+    fixture.roster.blame(Run { worker: WorkerId(0), boot: BootId(0) }, &full, fixture.now);
+    assert_eq!(fixture.roster.hopeful_ring(2, fixture.now).len(), 1);
 }
 
 #[test]

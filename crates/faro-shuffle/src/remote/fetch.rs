@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use faro_format::SlotId;
+use faro_format::{SlotId, WorkerId};
 use faro_net::message::{Fetch, RefusalCode, Reply, Request, Slot};
 use faro_net::{Health, NetError, Peer};
 use futures_util::future::select_all;
@@ -25,6 +25,9 @@ const ASK_AGAIN: Duration = Duration::from_secs(1);
 
 /// A block may have been damaged on its way and not where it is kept, so it is asked for again this often.
 const REREADS: u32 = 3;
+
+/// A worker that holds a copy, and the way to where it was last seen.
+type Source = (WorkerId, Arc<Peer>);
 
 /// Why a copy may not have given all that it should.
 enum Trouble {
@@ -67,9 +70,9 @@ impl Fetcher<'_> {
         let (mut view, mut passed) = (route.view(), 0);
         loop {
             for epoch in passed..view.epochs.len() {
-                for worker in self.copies(&view, epoch) {
+                for (id, worker) in self.copies(&view, epoch) {
                     let Some(missing) = self.intake.missing() else { return Ok(None) };
-                    if self.read(&view, epoch, worker.clone(), missing).await? {
+                    if self.read(&view, epoch, (id, worker.clone()), missing).await? {
                         self.relied_on.push(worker);
                         break;
                     }
@@ -93,9 +96,9 @@ impl Fetcher<'_> {
             let before = self.intake.accepted();
             self.troubles.clear();
             for epoch in 0..view.epochs.len() {
-                for worker in self.copies(&view, epoch) {
+                for (id, worker) in self.copies(&view, epoch) {
                     let Some(missing) = self.intake.missing_first() else { return Ok(()) };
-                    self.read(&view, epoch, worker, missing).await?;
+                    self.read(&view, epoch, (id, worker), missing).await?;
                 }
             }
             let Some(shortfall) = self.intake.shortfall() else { return Ok(()) };
@@ -139,19 +142,21 @@ impl Fetcher<'_> {
     }
 
     /// The workers of an epoch, those known to be down last.
-    fn copies(&self, view: &Slot, epoch: usize) -> Vec<Arc<Peer>> {
-        let mut workers: Vec<_> = view.epochs[epoch].workers.iter().map(|at| self.store.links.worker(at)).collect();
-        workers.sort_by_cached_key(|worker| worker.health() != Health::Up);
+    fn copies(&self, view: &Slot, epoch: usize) -> Vec<Source> {
+        let mut workers: Vec<_> =
+            view.epochs[epoch].workers.iter().map(|at| (WorkerId(at.worker), self.store.links.worker(at))).collect();
+        workers.sort_by_cached_key(|(_, worker)| worker.health() != Health::Up);
         workers
     }
 
     /// Offers the intake what one copy has of `wanted`. Returns whether the copy gave no trouble.
-    async fn read(&mut self, view: &Slot, epoch: usize, worker: Arc<Peer>, wanted: Selection) -> Result<bool> {
+    async fn read(&mut self, view: &Slot, epoch: usize, (id, worker): Source, wanted: Selection) -> Result<bool> {
         let (key, seed) = (self.store.route(self.slot).key(view, epoch), self.store.seed_of(view));
         let (partitions, maps) = (wanted.partitions.into(), wanted.maps.into());
         let (mut cursor, mut trouble) = (Some(Vec::new()), None);
         while let Some(from) = cursor.take().filter(|_| !self.intake.is_complete()) {
-            let request = Request::Fetch(Fetch { key, partitions, maps, cursor: from.clone(), max_bytes: CHUNK });
+            let request =
+                Request::Fetch(Fetch { key, partitions, maps, cursor: from.clone(), max_bytes: CHUNK, worker: id.0 });
             match worker.call(&request, &[]).await {
                 Ok((Reply::Chunk(chunk), blocks)) if chunk.cursor.as_ref() != Some(&from) => {
                     if !self.intake.offer(&blocks, seed).await {

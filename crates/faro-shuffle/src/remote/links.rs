@@ -2,25 +2,24 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use faro_format::AppId;
-use faro_format::codec::Effort;
 use faro_net::message::{Hello, Locate, Location, RefusalCode, Reply, Request, Slot};
 use faro_net::{Address, Env, Health, NetError, Peer, Session};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
-use tokio::time::timeout_at;
+use tokio::time::{timeout, timeout_at};
 
 use super::Ticket;
+use super::pace::Pace;
 use crate::{Error, ErrorKind, Result};
 
 /// How long a task that needs the master waits for it to be reachable again.
 const MASTER_WAIT: Duration = Duration::from_secs(30);
 
-/// Below about this many bytes a second for one task, the denser encoding saves more time than it takes.
-const SLOW_LINK: u64 = 60 << 20;
+/// How long a connection to a master that says nothing may take to open.
+const KNOCK: Duration = Duration::from_secs(1);
 
 pub struct Links {
     env: Env,
@@ -30,8 +29,7 @@ pub struct Links {
     master: Arc<Peer>,
     master_reached: OnceCell<()>,
     workers: Mutex<BTreeMap<String, Arc<Peer>>>,
-    /// A moving average of the nanoseconds that one task's pushes take for each MiB.
-    pace: AtomicU64,
+    pub pace: Pace,
 }
 
 impl Links {
@@ -69,8 +67,11 @@ impl Links {
 
     /// Proves, once, that the master can be reached. A firewall would otherwise show only when a worker fails.
     pub async fn check_master(&self) -> Result<()> {
+        let knock = || self.env.network.connect(self.master.address());
         let reach = async || match Session::open(&self.env, self.master.address(), &self.pass).await {
             Ok(_) => Ok(()),
+            // The system accepts connections for a driver that is merely paused.
+            Err(NetError::Silent(_)) if matches!(timeout(KNOCK, knock()).await, Ok(Ok(_))) => Ok(()),
             Err(error) => Err(self.unreachable(&error)),
         };
         self.master_reached.get_or_try_init(reach).await.copied()
@@ -105,18 +106,4 @@ impl Links {
             format!("tasks must reach that port on the driver, which {prefix}master.port can fix for a firewall");
         Error::new(ErrorKind::Unavailable, format_args!("cannot reach the Faro master at {address}: {error}; {advice}"))
     }
-
-    /// Notes that one task's pushes kept the link busy for `took` with `bytes`.
-    pub fn note_pace(&self, bytes: usize, took: Duration) {
-        // One stall counts as no more than a slow link, so it takes several in a row to change the encoding.
-        let sample = ((took.as_nanos() << 20) / bytes as u128).min(u128::from(3 * SLOW_PACE)) as u64;
-        let average = self.pace.load(Ordering::Relaxed);
-        self.pace.store((average * 7 + sample) / 8, Ordering::Relaxed);
-    }
-
-    pub fn effort(&self) -> Effort {
-        if self.pace.load(Ordering::Relaxed) > SLOW_PACE { Effort::Dense } else { Effort::Fast }
-    }
 }
-
-const SLOW_PACE: u64 = (1_000_000_000 << 20) / SLOW_LINK;

@@ -2,11 +2,13 @@
 
 mod fetch;
 mod links;
+mod pace;
 mod push;
 mod routes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -83,13 +85,16 @@ impl RemoteStores {
             worker_wait: self.worker_wait,
             routes: (0..).zip(&ticket.slots).map(|(slot, first)| Route::new(id, SlotId(slot), first.clone())).collect(),
             links,
+            forgotten: AtomicBool::new(false),
         });
         shuffles.insert((id, app), store.clone());
         Ok(store)
     }
 
     pub fn forget(&self, id: ShuffleKey) {
-        self.open.lock().shuffles.extract_if((id, AppId(0))..=(id, AppId(u128::MAX)), |_, _| true).for_each(drop);
+        for (_, store) in self.open.lock().shuffles.extract_if((id, AppId(0))..=(id, AppId(u128::MAX)), |_, _| true) {
+            store.forgotten.store(true, Ordering::Relaxed);
+        }
     }
 }
 
@@ -102,6 +107,8 @@ struct RemoteStore {
     worker_wait: Duration,
     routes: Vec<Route>,
     links: Arc<Links>,
+    /// The engine has released it. Tasks that begin later get another store, so those that have this one are stragglers.
+    forgotten: AtomicBool,
 }
 
 impl RemoteStore {

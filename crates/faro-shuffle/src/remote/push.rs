@@ -3,6 +3,7 @@
 
 use std::borrow::Cow;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -14,7 +15,7 @@ use faro_net::message::{Failure, Location, Push, RefusalCode, Reply, Request};
 use futures_util::future::join_all;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::RemoteStore;
 use crate::store::Sink;
@@ -67,7 +68,7 @@ impl Pusher {
         }
         if self.sample.0 >= SAMPLE_BYTES {
             let (bytes, took) = std::mem::take(&mut self.sample);
-            self.store.links.note_pace(bytes, took);
+            self.store.links.pace.note(bytes, took);
         }
     }
 }
@@ -109,7 +110,7 @@ impl Sink for Pusher {
     }
 
     fn effort(&self) -> Effort {
-        self.store.links.effort()
+        self.store.links.pace.effort()
     }
 }
 
@@ -117,11 +118,13 @@ impl Sink for Pusher {
 async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> Result<()> {
     let (links, route) = (&store.links, store.route(slot));
     links.check_master().await?;
-    let mut view = route.view();
+    let view = route.view();
     let copies = view.epochs.last().map_or(0, |placement| placement.workers.len());
     if copies < store.replicas && route.claim_check(REGAIN_COPIES_EVERY) {
-        view = route.advance(links, route.current(&view), Vec::new()).await?;
+        // The push can go ahead without, so a master that is away neither fails it nor holds it up for long.
+        timeout(PAUSE, route.advance(links, route.current(&view), Vec::new())).await.ok();
     }
+    let mut view = route.view();
     let mut first_failure = None;
     for tries in 1.. {
         let key = route.current(&view);
@@ -138,6 +141,9 @@ async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> 
         if failed.iter().any(|(_, error)| error.is_rejection()) {
             return Err(fail(ErrorKind::Setting, "no other worker is tried, since that would hide it"));
         }
+        if store.forgotten.load(Ordering::Relaxed) {
+            return Err(fail(ErrorKind::Unavailable, "the shuffle was released while this attempt ran"));
+        }
         if tries >= PROMPT_TRIES {
             if first_failure.is_some_and(|first: Instant| first.elapsed() >= store.worker_wait) {
                 return Err(fail(ErrorKind::Unavailable, &format!("{tries} placements in a row have failed")));
@@ -146,7 +152,13 @@ async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> 
         }
         first_failure.get_or_insert_with(Instant::now);
         let at_fault = failed.iter().filter(|(_, error)| error.refusal() != Some(RefusalCode::Released));
-        let failures = at_fault.map(|(to, error)| Failure { worker: to.worker, cause: error.to_string() }).collect();
+        let failures = at_fault
+            .map(|(to, error)| Failure {
+                worker: to.worker,
+                cause: error.to_string(),
+                refused: error.refusal().is_some(),
+            })
+            .collect();
         view = route.advance(links, key, failures).await.map_err(|error| fail(error.kind(), &error.to_string()))?;
     }
     Ok(())

@@ -116,16 +116,18 @@ fn damage_to_one_copy_is_read_around_and_the_same_damage_to_both_is_a_loss() {
 }
 
 #[test]
-fn two_copies_that_are_damaged_in_the_output_of_different_maps_make_one_whole() {
-    simulate(Plan::workers(2), async |cluster| {
-        let app = cluster.app(&[]).await;
-        let shuffle = app.shuffle(9, 1).await;
-        shuffle.write(&app.executor, 100, 1000).await.unwrap();
-        tamper(&cluster, 0, |file| [50_000, 550_000].into_iter().for_each(|at| file[at] ^= 1)).await;
-        tamper(&cluster, 1, |file| [250_000, 750_000].into_iter().for_each(|at| file[at] ^= 1)).await;
-        assert_eq!(shuffle.read(&app.executor).await, Ok(900));
-        assert_logged("read on from a sound copy");
-    });
+fn two_copies_that_are_damaged_in_different_blocks_make_one_whole() {
+    for (maps, records) in [(9, 100), (1, 900)] {
+        simulate(Plan::workers(2), async move |cluster| {
+            let app = cluster.app(&[]).await;
+            let shuffle = app.shuffle(maps, 1).await;
+            shuffle.write(&app.executor, records, 1000).await.unwrap();
+            tamper(&cluster, 0, |file| [50_000, 550_000].into_iter().for_each(|at| file[at] ^= 1)).await;
+            tamper(&cluster, 1, |file| [250_000, 750_000].into_iter().for_each(|at| file[at] ^= 1)).await;
+            assert_eq!(shuffle.read(&app.executor).await, Ok(900));
+            assert_logged("read on from a sound copy");
+        });
+    }
 }
 
 #[test]
@@ -207,5 +209,25 @@ fn a_reader_that_is_dropped_stops_fetching_and_blames_nobody() {
         assert!(cluster.wire.sent(Kind::Fetch).len() < 8, "of some sixteen chunks");
         assert_eq!(shuffle.read(&app.executor).await, Ok(2000));
         assert_eq!(log::lines("worker"), [""; 0]);
+    });
+}
+
+#[test]
+fn workers_that_trade_addresses_before_the_master_knows_lose_nothing() {
+    simulate(Plan::workers(2), async |cluster| {
+        let app = cluster.app(&[("replicas", "1")]).await;
+        let shuffle = app.shuffle(2, 4).await;
+        shuffle.write(&app.executor, 100, 100).await.unwrap();
+        join_all(cluster.workers().map(|worker| cluster.stop(worker))).await;
+        sleep(10 * SECOND).await;
+        let unaware: Vec<_> =
+            cluster.workers().map(|host| cluster.wire.stall(Node::Driver, Node::Host(host))).collect();
+        join_all(cluster.workers().map(|worker| cluster.start_on(worker, 1 - worker))).await;
+        let learn = async move {
+            sleep(3 * SECOND).await;
+            drop(unaware);
+        };
+        assert_eq!(join(shuffle.read(&app.executor), learn).await.0, Ok(200));
+        assert!(cluster.stats(0).refusals + cluster.stats(1).refusals > 0, "no fetch reached the wrong worker");
     });
 }

@@ -189,3 +189,34 @@ fn running_tasks_keep_the_lease_of_a_paused_driver() {
         assert_eq!(shuffle.read(&app.executor).await, Ok(30));
     });
 }
+
+#[test]
+fn a_worker_that_returns_while_the_application_stops_is_told_too() {
+    simulate(Plan::workers(2), async |cluster| {
+        let app = cluster.app(&[]).await;
+        app.shuffle(2, 4).await.write(&app.executor, 50, 100).await.unwrap();
+        cluster.stop(0).await.unwrap();
+        let restart = async {
+            sleep(SECOND).await;
+            assert_eq!(holders(&cluster), [0]);
+            cluster.start(0).await;
+        };
+        join(app.driver.stop(), restart).await;
+        cluster.assert_empty_within(SECOND).await;
+    });
+}
+
+#[test]
+fn a_straggler_does_not_bring_a_released_shuffle_back() {
+    simulate(Plan::workers(2), async |cluster| {
+        let app = cluster.app(&[]).await;
+        let shuffle = app.shuffle(1, 4).await;
+        let mut straggler = shuffle.attempt(&app.executor, 0);
+        straggler.add(50, 100).await.unwrap();
+        app.driver.unregister_shuffle(shuffle.spec.id);
+        app.executor.unregister_shuffle(shuffle.spec.id);
+        sleep(SECOND).await;
+        assert_fails(straggler.writer.finish().await, Unavailable, &["released while this attempt ran"]);
+        assert!(holders(&cluster).is_empty());
+    });
+}
