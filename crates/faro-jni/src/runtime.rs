@@ -22,7 +22,10 @@ pub fn start(task_slots: usize) -> Result<&'static Runtime> {
     RUNTIME
         .get_or_init(|| {
             allocator::keep_freed_memory();
-            Builder::new_multi_thread().worker_threads(threads).thread_name("faro-io").enable_all().build()
+            let runtime =
+                Builder::new_multi_thread().worker_threads(threads).thread_name("faro-io").enable_all().build()?;
+            runtime.spawn(allocator::release_when_idle());
+            Ok(runtime)
         })
         .as_ref()
         .map_err(|error| Failure::Other(format!("cannot start Faro's network threads: {error}")))
@@ -40,5 +43,6 @@ pub fn block_on<T>(future: impl Future<Output = T>) -> T {
 
 /// Runs a cancel-safe `future` on this thread, and drops it if it is still waiting after one slice.
 pub fn for_a_slice<T>(future: impl Future<Output = faro_shuffle::Result<T>>) -> Result<Option<T>> {
+    allocator::note_use();
     Ok(block_on(tokio::time::timeout(SLICE, future)).ok().transpose()?)
 }
