@@ -45,6 +45,7 @@ $(SPARKS:%=test-spark-%): test-spark-%: dist .build/spark-%/installed
 
 lint: .build/lint/installed .build/spark-3.5/installed target/release/libfaro_jni.so
 	cargo fmt --all --check
+	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --workspace --all-targets -- -D warnings
 	$(MVN) spotless:check test-compile
 	$(LINT)/ruff check
@@ -63,9 +64,9 @@ clean:
 
 # Cargo knows what is stale, and leaves its outputs' times alone when nothing is.
 target/release/faro: FORCE
-	cargo build --release -p faro-cli -p faro-jni
+	cargo build --release --target-dir target -p faro-cli -p faro-jni
 
-target/release/libfaro_jni.so: target/release/faro ;
+target/release/libfaro_jni.so: target/release/faro FORCE ;
 
 $(JAR): target/release/libfaro_jni.so $(JVM_SOURCES)
 	$(MVN) package -DskipTests
