@@ -15,4 +15,13 @@ public final class Inputs {
         words[2 * count + 1] = (long) map << 32 | partition;
         count++;
     }
+
+    /** Differs, but for chance, between inputs that were not given the same pairs in the same order. */
+    public long fingerprint() {
+        long hash = count;
+        for (int i = 0; i < 2 * count; i++) {
+            hash = (Long.rotateLeft(hash, 29) ^ words[i]) * 0x9E3779B97F4A7C15L;
+        }
+        return hash;
+    }
 }

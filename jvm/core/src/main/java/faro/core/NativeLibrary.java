@@ -57,10 +57,16 @@ final class NativeLibrary {
                 directory.toFile().delete();
             }
         } catch (IOException | UnsatisfiedLinkError e) {
-            throw new FaroException(
-                    "Faro cannot load its native library through " + parent + ": " + e + ". If that directory is not"
-                            + " writable or is mounted noexec, name another with -D" + DIRECTORY_PROPERTY + "=DIR.",
-                    e);
+            throw new FaroException(explain(e, parent), e);
         }
+    }
+
+    static String explain(Throwable error, Path parent) {
+        if (error.toString().contains("GLIBC_")) {
+            return "Faro cannot load its native library: " + error + ". The jar was built on a newer system than this"
+                    + " host. Build it on one whose glibc is at least as old as this host's.";
+        }
+        return "Faro cannot load its native library through " + parent + ": " + error + ". If that directory is not"
+                + " writable or is mounted noexec, name another with -D" + DIRECTORY_PROPERTY + "=DIR.";
     }
 }

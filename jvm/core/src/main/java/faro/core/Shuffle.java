@@ -1,15 +1,14 @@
 package faro.core;
 
-import java.io.Serializable;
+/**
+ * All that a task needs to write or read one shuffle. An engine carries the two parts to its tasks. The handle holds a
+ * secret, so its bytes stay out of logs.
+ */
+public final class Shuffle {
+    public final byte[] handle;
+    public final int partitions;
 
-/** All that a task needs to write or read one shuffle. It holds a secret, so its bytes stay out of logs. */
-public final class Shuffle implements Serializable {
-    private static final long serialVersionUID = 1;
-
-    final byte[] handle;
-    final int partitions;
-
-    Shuffle(byte[] handle, int partitions) {
+    public Shuffle(byte[] handle, int partitions) {
         this.handle = handle;
         this.partitions = partitions;
     }

@@ -1,6 +1,7 @@
 package faro.core;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -27,6 +28,14 @@ class NativeLibraryTest {
         String message = assertThrows(FaroException.class, () -> NativeLibrary.load(PLATFORM, missing))
                 .getMessage();
         assertTrue(message.contains(missing.toString()) && message.contains("-Dfaro.native.dir"), message);
+    }
+
+    @Test
+    void anOldGlibcIsNotBlamedOnTheDirectory() {
+        Error error = new UnsatisfiedLinkError("/lib64/libc.so.6: version `GLIBC_2.34' not found");
+        String message = NativeLibrary.explain(error, directory);
+        assertTrue(message.contains("GLIBC_2.34") && message.contains("built on a newer system"), message);
+        assertFalse(message.contains("noexec"), message);
     }
 
     @Test

@@ -3,6 +3,7 @@ package org.apache.spark.shuffle.faro;
 import faro.core.DataLostException;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.FetchFailedException;
+import org.apache.spark.storage.BlockManagerId;
 
 /** Throws the checked exceptions that Spark acts on through Scala's interfaces, which declare none. */
 final class Failures {
@@ -11,10 +12,14 @@ final class Failures {
 
     private Failures() {}
 
-    /** Throws the failure that makes Spark run the maps again. */
-    static RuntimeException fetchFailed(ReadRange range, TaskContext context, DataLostException cause) {
-        FetchFailedException failure = new FetchFailedException(
-                MapLocation.ID, range.shuffleId, NO_MAP, NO_MAP, range.startPartition, cause.getMessage(), cause);
+    /**
+     * Throws the failure that makes Spark run the stage again, and the maps too if it still counts on the lost ones.
+     *
+     * @param fingerprint of the inputs that the reader was opened with
+     */
+    static RuntimeException fetchFailed(
+            ReadRange range, long fingerprint, TaskContext context, DataLostException cause) {
+        FetchFailedException failure = describe(range, fingerprint, cause);
         // Spark finds it there even if user code swallows it, or this thread is not the task's own.
         context.setFetchFailed(failure);
         throw unchecked(failure);
@@ -24,5 +29,28 @@ final class Failures {
     @SuppressWarnings("unchecked")
     static <T extends Throwable> RuntimeException unchecked(Throwable failure) throws T {
         throw (T) failure;
+    }
+
+    /**
+     * A failure that names {@link MapLocation#ID} drops all map output, and Spark's epochs do not stop a slow task
+     * from doing so again for a loss that has been dealt with. One that names no location drops nothing.
+     */
+    private static FetchFailedException describe(ReadRange range, long fingerprint, DataLostException cause) {
+        BlockManagerId location = null;
+        try {
+            if (range.currentInputs().fingerprint() == fingerprint) {
+                location = MapLocation.ID;
+            }
+        } catch (Exception e) {
+            if (e instanceof FetchFailedException) {
+                // Spark has dropped the outputs already.
+                e.addSuppressed(cause);
+                return (FetchFailedException) e;
+            }
+            // The driver cannot say. If the loss stands, the stage's next attempt finds it.
+            cause.addSuppressed(e);
+        }
+        return new FetchFailedException(
+                location, range.shuffleId, NO_MAP, NO_MAP, range.startPartition, cause.getMessage(), cause);
     }
 }

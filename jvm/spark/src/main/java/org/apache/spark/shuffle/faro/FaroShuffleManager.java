@@ -3,10 +3,11 @@ package org.apache.spark.shuffle.faro;
 import faro.core.Client;
 import faro.core.Shuffle;
 import java.util.Optional;
-import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
+import org.apache.spark.MapOutputTracker;
+import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.ShuffleHandle;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
@@ -31,9 +32,7 @@ public final class FaroShuffleManager extends SortShuffleManager {
     private final Client client;
     private final boolean hasCluster;
     private final boolean reliable;
-
-    /** In the driver, the shuffles that went to Faro's workers. */
-    private final Set<Integer> registered = ConcurrentHashMap.newKeySet();
+    private final Registrations registered = new Registrations();
 
     public FaroShuffleManager(SparkConf conf, boolean isDriver) {
         super(conf);
@@ -62,6 +61,7 @@ public final class FaroShuffleManager extends SortShuffleManager {
     @Override
     public <K, V, C> ShuffleHandle registerShuffle(int shuffleId, ShuffleDependency<K, V, C> dependency) {
         if (hasCluster) {
+            registered.drainCollected(this::releaseIfNeverRun);
             RecordFormat format = RecordFormat.of(dependency);
             Optional<Shuffle> shuffle = client.register(
                     shuffleId,
@@ -71,7 +71,7 @@ public final class FaroShuffleManager extends SortShuffleManager {
                     SparkVersion.wantsRowChecksums(dependency));
             if (shuffle.isPresent()) {
                 LOG.info("Shuffle {} goes to Faro's workers as {}", shuffleId, format);
-                registered.add(shuffleId);
+                registered.add(shuffleId, dependency);
                 return new FaroShuffleHandle<>(shuffleId, dependency, shuffle.get(), format);
             }
         }
@@ -79,17 +79,16 @@ public final class FaroShuffleManager extends SortShuffleManager {
     }
 
     @Override
-    @SuppressWarnings("unchecked")
     public <K, V> ShuffleWriter<K, V> getWriter(
             ShuffleHandle handle, long mapId, TaskContext context, ShuffleWriteMetricsReporter metrics) {
-        if (!(handle instanceof FaroShuffleHandle)) {
+        FaroShuffleHandle<K, V, Object> faro = FaroShuffleHandle.of(handle);
+        if (faro == null) {
             return super.getWriter(handle, mapId, context, metrics);
         }
-        return new FaroShuffleWriter<>(client, (FaroShuffleHandle<K, V, ?>) handle, mapId, context, metrics);
+        return new FaroShuffleWriter<>(client, faro, mapId, context, metrics);
     }
 
     @Override
-    @SuppressWarnings("unchecked")
     public <K, C> ShuffleReader<K, C> getReader(
             ShuffleHandle handle,
             int startMap,
@@ -98,11 +97,12 @@ public final class FaroShuffleManager extends SortShuffleManager {
             int endPartition,
             TaskContext context,
             ShuffleReadMetricsReporter metrics) {
-        if (!(handle instanceof FaroShuffleHandle)) {
+        FaroShuffleHandle<K, Object, C> faro = FaroShuffleHandle.of(handle);
+        if (faro == null) {
             return super.getReader(handle, startMap, endMap, startPartition, endPartition, context, metrics);
         }
-        FaroShuffleHandle<K, Object, C> faro = (FaroShuffleHandle<K, Object, C>) handle;
-        ReadRange range = new ReadRange(handle.shuffleId(), startMap, endMap, startPartition, endPartition);
+        MapOutputTracker tracker = SparkEnv.get().mapOutputTracker();
+        ReadRange range = new ReadRange(tracker, handle.shuffleId(), startMap, endMap, startPartition, endPartition);
         return new FaroShuffleReader<>(client, faro, range, context, metrics);
     }
 
@@ -143,5 +143,12 @@ public final class FaroShuffleManager extends SortShuffleManager {
 
     boolean stores(int shuffleId) {
         return registered.contains(shuffleId);
+    }
+
+    /** Spark's cleaner passes over a shuffle that no job has made known to the tracker, and takes care of the rest. */
+    private void releaseIfNeverRun(int shuffleId) {
+        if (!((MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker()).containsShuffle(shuffleId)) {
+            unregisterShuffle(shuffleId);
+        }
     }
 }

@@ -35,13 +35,13 @@ final class FaroShuffleReader<K, C> implements ShuffleReader<K, C> {
     public Iterator<Product2<K, C>> read() {
         ShuffleDependency<K, Object, C> dependency = handle.dependency();
         // Fetching starts here rather than at the first record, so that both sides of a join overlap.
-        Fetch fetch = Fetch.start(client, handle.shuffle, range, context, metrics);
-        if (handle.format == RecordFormat.ROWS) {
+        Fetch fetch = Fetch.start(client, handle.shuffle(), range, context, metrics);
+        if (handle.format() == RecordFormat.ROWS) {
             return cast(new RowIterator(fetch, Rows.fields(dependency.serializer()), context));
         }
 
         Iterator<Product2<K, C>> records =
-                cast(new ObjectIterator(fetch, handle.format, dependency.serializer(), context));
+                cast(new ObjectIterator(fetch, handle.format(), dependency.serializer(), context));
         if (dependency.aggregator().isEmpty() && dependency.keyOrdering().isEmpty()) {
             return records;
         }

@@ -44,9 +44,9 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
     public void write(Iterator<Product2<K, V>> records) {
         WriterMemory memory = new WriterMemory(context.taskMemoryManager());
         try (PageWriter pages =
-                client.writer(handle.shuffle, context.partitionId(), mapId, memory, context::killTaskIfInterrupted)) {
+                client.writer(handle.shuffle(), context.partitionId(), mapId, memory, context::killTaskIfInterrupted)) {
             memory.spillFrom(pages);
-            long count = handle.format == RecordFormat.ROWS
+            long count = handle.format() == RecordFormat.ROWS
                     ? Rows.write(records, handle.dependency(), pages)
                     : serialize(records, handle.dependency(), pages);
             output = pages.finish();
@@ -71,7 +71,7 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
     }
 
     private long serialize(Iterator<Product2<K, V>> records, ShuffleDependency<K, V, ?> dependency, PageWriter pages) {
-        try (RecordSink sink = handle.format == RecordFormat.STREAM
+        try (RecordSink sink = handle.format() == RecordFormat.STREAM
                 ? new StreamSink(dependency, pages)
                 : new BundleSink(dependency, pages, context)) {
             if (dependency.mapSideCombine()) {

@@ -2,6 +2,7 @@ package org.apache.spark.shuffle.faro;
 
 import faro.core.Client;
 import faro.core.DataLostException;
+import faro.core.Inputs;
 import faro.core.PageReader;
 import faro.core.ReadStats;
 import faro.core.Shuffle;
@@ -17,6 +18,8 @@ import org.apache.spark.util.TaskCompletionListener;
 final class Fetch implements TaskCompletionListener {
     private final PageReader pages;
     private final ReadRange range;
+    // Not the inputs themselves, since a task keeps each of its readers until it ends.
+    private final long fingerprint;
     private final TaskContext context;
     private final ShuffleReadMetricsReporter metrics;
 
@@ -24,17 +27,24 @@ final class Fetch implements TaskCompletionListener {
     private long reportedRecords;
     private boolean finished;
 
-    private Fetch(PageReader pages, ReadRange range, TaskContext context, ShuffleReadMetricsReporter metrics) {
+    private Fetch(
+            PageReader pages,
+            ReadRange range,
+            long fingerprint,
+            TaskContext context,
+            ShuffleReadMetricsReporter metrics) {
         this.pages = pages;
         this.range = range;
+        this.fingerprint = fingerprint;
         this.context = context;
         this.metrics = metrics;
     }
 
     static Fetch start(
             Client client, Shuffle shuffle, ReadRange range, TaskContext context, ShuffleReadMetricsReporter metrics) {
-        PageReader pages = client.reader(shuffle, range.inputs(), context::killTaskIfInterrupted);
-        Fetch fetch = new Fetch(pages, range, context, metrics);
+        Inputs inputs = range.inputs();
+        PageReader pages = client.reader(shuffle, inputs, context::killTaskIfInterrupted);
+        Fetch fetch = new Fetch(pages, range, inputs.fingerprint(), context, metrics);
         context.addTaskCompletionListener(fetch);
         return fetch;
     }
@@ -45,7 +55,7 @@ final class Fetch implements TaskCompletionListener {
         try {
             return pages.next();
         } catch (DataLostException e) {
-            throw Failures.fetchFailed(range, context, e);
+            throw Failures.fetchFailed(range, fingerprint, context, e);
         }
     }
 

@@ -31,8 +31,10 @@ final class ObjectIterator extends AbstractIterator<Tuple2<Object, Object>> {
     @Override
     public boolean hasNext() {
         while (records == null || !records.hasNext()) {
-            if (!(bundled ? entries.nextEntry() : records == null && entries.hasBytes())) {
+            if (records != null) {
                 requireEnd();
+            }
+            if (!(bundled ? entries.nextEntry() : records == null && entries.hasBytes())) {
                 fetch.finish();
                 return false;
             }
@@ -51,7 +53,10 @@ final class ObjectIterator extends AbstractIterator<Tuple2<Object, Object>> {
         return records.next();
     }
 
-    /** Spark takes any EOFException from a deserializer for the end, which must not pass for a complete input. */
+    /**
+     * Spark takes any EOFException from a deserializer for the end, which must not pass for a complete stream. A
+     * healthy one finds its end by reading up to it, through any marker that follows the last record.
+     */
     private void requireEnd() {
         if (entries.hasBytes()) {
             throw new IllegalStateException(serializer.getClass().getName() + " stopped before the end of its input");

@@ -1,7 +1,8 @@
 package org.apache.spark.shuffle.faro;
 
 import faro.core.Inputs;
-import org.apache.spark.SparkEnv;
+import org.apache.spark.MapOutputTracker;
+import org.apache.spark.MapOutputTrackerWorker;
 import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.ShuffleBlockId;
@@ -17,8 +18,10 @@ final class ReadRange {
     private final int endPartition;
     private final int startMap;
     private final int endMap;
+    private final MapOutputTracker tracker;
 
-    ReadRange(int shuffleId, int startMap, int endMap, int startPartition, int endPartition) {
+    ReadRange(MapOutputTracker tracker, int shuffleId, int startMap, int endMap, int startPartition, int endPartition) {
+        this.tracker = tracker;
         this.shuffleId = shuffleId;
         this.startMap = startMap;
         this.endMap = endMap;
@@ -29,9 +32,8 @@ final class ReadRange {
     /** Asks Spark which attempt won each map and where it wrote. A map with no output makes Spark fail the fetch. */
     Inputs inputs() {
         Inputs inputs = new Inputs();
-        Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> locations = SparkEnv.get()
-                .mapOutputTracker()
-                .getMapSizesByExecutorId(shuffleId, startMap, endMap, startPartition, endPartition);
+        Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> locations =
+                tracker.getMapSizesByExecutorId(shuffleId, startMap, endMap, startPartition, endPartition);
         while (locations.hasNext()) {
             Iterator<Tuple3<BlockId, Object, Object>> blocks =
                     locations.next()._2().iterator();
@@ -42,5 +44,14 @@ final class ReadRange {
             }
         }
         return inputs;
+    }
+
+    /** As {@link #inputs}, but by what the driver knows now rather than by what this executor remembers. */
+    Inputs currentInputs() {
+        // On an executor this only drops a cache. In the driver it would drop the shuffle.
+        if (tracker instanceof MapOutputTrackerWorker) {
+            tracker.unregisterShuffle(shuffleId);
+        }
+        return inputs();
     }
 }

@@ -3,8 +3,14 @@ package org.apache.spark.shuffle.faro;
 import static java.util.stream.Collectors.toList;
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
 import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.EOFException;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.Serializable;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
@@ -13,7 +19,7 @@ import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
 import org.apache.spark.HashPartitioner;
 import org.apache.spark.ShuffleDependency;
-import org.apache.spark.SparkConf;
+import org.apache.spark.SparkException;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.scheduler.SparkListener;
@@ -94,6 +100,64 @@ class ObjectShuffleTest {
         assertEquals(30_000, spread.coalesce(2).count());
     }
 
+    @Test
+    void aDeserializerThatStopsInsideABundleFailsTheTask() {
+        start(RecordFormat.BUNDLES);
+        JavaPairRDD<Integer, Fragile> values = numbers(10, 1).mapValues(i -> new Fragile(i == 4));
+        JavaPairRDD<Integer, Fragile> shuffled = throughFaro(values.partitionBy(new HashPartitioner(1)));
+        String message = assertThrows(SparkException.class, shuffled::count).getMessage();
+        assertTrue(message.contains("stopped before the end of its input"), message);
+    }
+
+    @Test
+    void aBundleThatEndsInAResetIsComplete() {
+        start(RecordFormat.BUNDLES);
+        // Java's serializer writes a reset after every hundredth object, and a record is two.
+        for (int count : new int[] {49, 50, 51, 100}) {
+            assertEquals(
+                    count,
+                    throughFaro(numbers(count, 1).partitionBy(new HashPartitioner(1)))
+                            .count());
+        }
+    }
+
+    @Test
+    void aShuffleThatNeverRanIsReleasedOnceNothingRefersToIt() {
+        start(RecordFormat.STREAM);
+        FaroShuffleManager manager = (FaroShuffleManager) spark.env().shuffleManager();
+        JavaPairRDD<Integer, Integer> kept = planShuffle();
+        planShuffle();
+        int dropped = 1;
+        assertTrue(manager.stores(dropped));
+        for (int tries = 0; tries < 50 && manager.stores(dropped); tries++) {
+            System.gc();
+            planShuffle();
+        }
+        assertFalse(manager.stores(dropped));
+        assertTrue(manager.stores(0));
+        assertEquals(10, kept.count());
+    }
+
+    private JavaPairRDD<Integer, Integer> planShuffle() {
+        return throughFaro(numbers(10, 1).partitionBy(new HashPartitioner(2)));
+    }
+
+    private static final class Fragile implements Serializable {
+        private static final long serialVersionUID = 1;
+        private final boolean breaks;
+
+        Fragile(boolean breaks) {
+            this.breaks = breaks;
+        }
+
+        private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
+            in.defaultReadObject();
+            if (breaks) {
+                throw new EOFException();
+            }
+        }
+    }
+
     private static byte[] noise(int seed) {
         byte[] bytes = new byte[seed == 3 ? (5 << 20) + 3 : seed];
         new Random(seed).nextBytes(bytes);
@@ -111,26 +175,18 @@ class ObjectShuffleTest {
     private <K, V> JavaPairRDD<K, V> throughFaro(JavaPairRDD<K, V> shuffled) {
         ShuffleDependency<?, ?, ?> dependency =
                 (ShuffleDependency<?, ?, ?>) shuffled.rdd().dependencies().head();
-        assertEquals(format, ((FaroShuffleHandle<?, ?, ?>) dependency.shuffleHandle()).format);
+        assertEquals(format, FaroShuffleHandle.of(dependency.shuffleHandle()).format());
         return shuffled;
     }
 
     private void start(RecordFormat format) {
         this.format = format;
         String serializer = format == RecordFormat.STREAM ? "KryoSerializer" : "JavaSerializer";
-        spark = new JavaSparkContext(new SparkConf(false)
-                .setMaster("local[2]")
-                .setAppName("test")
-                .set("spark.driver.host", "127.0.0.1")
-                .set("spark.ui.enabled", "false")
+        spark = new JavaSparkContext(worker.sparkConf()
                 .set("spark.serializer", "org.apache.spark.serializer." + serializer)
                 .set("spark.testing.memory", Integer.toString(12 << 20))
                 .set("spark.testing.reservedMemory", "0")
-                .set("spark.unsafe.exceptionOnMemoryLeak", "true")
-                .set("spark.shuffle.manager", FaroShuffleManager.class.getName())
-                .set("spark.faro.cluster", worker.address)
-                .set("spark.faro.replicas", "1")
-                .set("spark.faro.fallback", "false"));
+                .set("spark.unsafe.exceptionOnMemoryLeak", "true"));
         spark.setLogLevel("WARN");
         spark.sc().addSparkListener(new SparkListener() {
             @Override

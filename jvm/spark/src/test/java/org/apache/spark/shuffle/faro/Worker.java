@@ -6,10 +6,11 @@ import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.file.Path;
 import java.util.concurrent.TimeUnit;
+import org.apache.spark.SparkConf;
 
 /** A real worker process on loopback. */
 final class Worker {
-    final String address;
+    private final String address;
     private final Process process;
 
     Worker(Path directory) throws IOException, InterruptedException {
@@ -35,6 +36,19 @@ final class Worker {
                 }
             }
         }
+    }
+
+    /** A local application whose every shuffle goes to this worker. */
+    SparkConf sparkConf() {
+        return new SparkConf(false)
+                .setMaster("local[2]")
+                .setAppName("test")
+                .set("spark.driver.host", "127.0.0.1")
+                .set("spark.ui.enabled", "false")
+                .set("spark.shuffle.manager", FaroShuffleManager.class.getName())
+                .set("spark.faro.cluster", address)
+                .set("spark.faro.replicas", "1")
+                .set("spark.faro.fallback", "false");
     }
 
     void kill() throws InterruptedException {
