@@ -47,7 +47,7 @@ pub struct Reader {
 struct Source<'a> {
     stored: &'a Stored,
     /// `None` if the file is gone.
-    file: Option<Box<dyn DiskFile + 'a>>,
+    file: Option<&'a dyn DiskFile>,
     directories: &'a Directories,
     progress: &'a Progress,
     reads: &'a Cell<u64>,
@@ -66,19 +66,22 @@ impl Reader {
     pub fn read(mut self, disk: &dyn Disk, progress: &Progress, segments: &[(Place, Arc<Stored>)]) -> io::Result<Read> {
         let (reads, directories) = (Cell::new(0), self.directories.clone());
         let (mut stopped, mut damage) = (None, Vec::new());
-        for (place, stored) in segments {
-            let file = match disk.open(&stored.file.to_string(), Access::Read) {
+        // Opening a file costs more than reading a small extent, and neighbouring segments mostly share one.
+        'chunk: for neighbours in segments.chunk_by(|a, b| a.1.file == b.1.file) {
+            let file = match disk.open(&neighbours[0].1.file.to_string(), Access::Read) {
                 Err(error) if error.kind() == ErrorKind::NotFound => None,
                 file => Some(file?),
             };
-            let (found, error) = Default::default();
-            let source =
-                Source { stored, file, directories: &directories, progress, reads: &reads, damage: found, error };
-            stopped = self.segment(&source, place.offset).map(|offset| Place { offset, ..*place });
-            source.error.take().map_or(Ok(()), Err)?;
-            damage.extend(source.damage.get().map(|at| (stored.clone(), at)));
-            if stopped.is_some() {
-                break;
+            for (place, stored) in neighbours {
+                let (file, (found, error)) = (file.as_deref(), Default::default());
+                let source =
+                    Source { stored, file, directories: &directories, progress, reads: &reads, damage: found, error };
+                stopped = self.segment(&source, place.offset).map(|offset| Place { offset, ..*place });
+                source.error.take().map_or(Ok(()), Err)?;
+                damage.extend(source.damage.get().map(|at| (stored.clone(), at)));
+                if stopped.is_some() {
+                    break 'chunk;
+                }
             }
         }
         Ok(Read { payload: Payload::of(self.buffer, 0..self.filled), stopped, reads: reads.get(), damage })
@@ -156,7 +159,7 @@ impl Reader {
 impl Source<'_> {
     /// Fills `out` from `offset` in the file, and returns how far that went.
     fn read(&self, offset: u64, out: &mut [u8]) -> usize {
-        let read = self.file.as_ref().filter(|_| self.error.borrow().is_none()).map(|file| file.read(offset, out));
+        let read = self.file.filter(|_| self.error.borrow().is_none()).map(|file| file.read(offset, out));
         let len = read.and_then(|read| read.map_err(|error| self.error.replace(Some(error))).ok()).unwrap_or(0);
         self.progress.step();
         self.reads.set(self.reads.get() + 1);
