@@ -35,14 +35,23 @@ pub struct Session {
 }
 
 impl Session {
-    /// Connects to `address` and greets the server. Damage in transit can look like anything, even like another
-    /// version, so only a second failure counts.
+    /// Connects to `address` and greets the server. Damage in transit can look like anything, so only a second failure
+    /// counts, and another version is believed only when two greetings in a row name it.
     pub async fn open(env: &Env, address: &Address, hello: &Hello) -> Result<(Self, Welcome), NetError> {
-        match Self::greet(env, address, hello).await {
-            Err(error) if error.may_be_passing() || matches!(error, NetError::Version(_)) => {
-                Self::greet(env, address, hello).await
+        let mut failures: Vec<NetError> = Vec::new();
+        loop {
+            let error = match Self::greet(env, address, hello).await {
+                Err(error) => error,
+                greeted => return greeted,
+            };
+            match (&error, failures.as_slice()) {
+                (NetError::Version(_), [.., before]) if *before == error => return Err(error),
+                (NetError::Version(_), [_, _]) => return Err(NetError::Malformed("its version keeps changing".into())),
+                (NetError::Version(_), _) => {}
+                (_, []) if error.may_be_passing() => {}
+                _ => return Err(error),
             }
-            greeted => greeted,
+            failures.push(error);
         }
     }
 

@@ -272,3 +272,17 @@ fn a_writer_that_reaches_the_master_but_no_worker_gives_up_after_the_wait() {
         assert!(took < 25 * SECOND, "{took:?}");
     });
 }
+
+#[test]
+fn a_damaged_greeting_followed_by_a_damaged_version_is_not_taken_for_another_version() {
+    simulate(Plan::workers(2), async |cluster| {
+        let app = cluster.app(&[]).await;
+        let shuffle = app.shuffle(1, 1).await;
+        let harms = [Harm::FlipReply(10), Harm::FlipReply(3)];
+        for harm in harms {
+            cluster.wire.arm(Trap { on: Kind::Hello, to: Some(Node::Host(0)), harm });
+        }
+        assert_eq!(shuffle.write(&app.executor, 3, 100).await, Ok(()));
+        assert_eq!(cluster.wire.sprung(), harms);
+    });
+}
