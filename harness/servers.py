@@ -1,7 +1,9 @@
 """Servers as child processes of this one. Whoever starts a server also stops it."""
 
 import contextlib
+import itertools
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -25,10 +27,15 @@ class Host:
 
 LOOPBACK = Host()
 
+#: Below those that the system hands out, so that nothing takes a server's port before it starts or while it is down.
+_PORTS = itertools.cycle(random.sample(range(10_000, 30_000), 20_000))
+
 
 def free_port() -> int:
-    with socket.create_server((LOOPBACK.address, 0)) as listener:
-        return int(listener.getsockname()[1])
+    while True:
+        port = next(_PORTS)
+        with contextlib.suppress(OSError), socket.create_server((LOOPBACK.address, port)):
+            return port
 
 
 def peak_mib(pid: int) -> float:

@@ -33,8 +33,17 @@ def test_worker_takes_twenty_times_its_memory_while_executors_use_no_disk(driver
 
     (worker,) = cluster.servers
     assert stages.total("shuffleWriteBytes") >= 5 * 10**9
+    print(f"the worker peaked at {worker.peak_mib():.0f} MiB")
     assert worker.peak_mib() < 320
     assert stages.total("diskBytesSpilled") == 0
     written = [executor.io_counters().write_bytes for executor in driver.executors()]
     assert len(written) == 2
     assert max(written) < 64 * MIB, "an executor wrote more than its logs and unpacked libraries"
+
+
+@pytest.mark.slow
+def test_one_map_writes_one_partition_of_more_than_four_gibibytes(start_cluster, start_spark):
+    spark = start_spark(start_cluster(workers=1, flags=["--memory", "256MiB"]), {"spark.faro.replicas": "1"})
+    source, stages = noise(spark, 45 * 10**8 // NOISE_ROW_BYTES, 1), Stages(spark)
+    assert digest(source.repartition(1)) == digest(source)
+    assert stages.total("shuffleReadBytes") > 4 << 30
