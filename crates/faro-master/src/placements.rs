@@ -123,6 +123,7 @@ impl Placements {
             worker: run.worker.0,
             boot: run.boot.0,
             address: roster.address(run.worker).to_string(),
+            replaced: roster.is_replaced(run.worker),
         };
         let epochs = shuffle.slots.get(&slot)?.iter();
         Some(Slot {

@@ -119,6 +119,13 @@ impl Roster {
         &self.last_seen_at[&worker]
     }
 
+    /// Whether other workers answer at every address, as after a worker's directories were wiped.
+    pub fn is_replaced(&self, worker: WorkerId) -> bool {
+        let is_another =
+            |contact: &Option<Result<Run, NetError>>| matches!(contact, Some(Ok(run)) if run.worker != worker);
+        is_another(&self.contacts[self.address(worker)]) && self.contacts.values().all(is_another)
+    }
+
     /// How often a worker has turned up at another address.
     pub fn moves(&self) -> u64 {
         self.moves

@@ -87,7 +87,12 @@ fn requests() -> impl Strategy<Value = Request> {
 }
 
 fn replies() -> impl Strategy<Value = Reply> {
-    let location = any::<(u64, u64, String)>().prop_map(|(worker, boot, address)| Location { worker, boot, address });
+    let location = any::<(u64, u64, String)>().prop_map(|(worker, boot, address)| Location {
+        worker,
+        boot,
+        address,
+        replaced: true,
+    });
     let epochs = vec(vec(location, 0..3).prop_map(|workers| Placement { workers }), 0..3);
     prop_oneof![
         Just(Reply::Done(())),

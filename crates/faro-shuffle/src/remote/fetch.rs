@@ -141,10 +141,14 @@ impl Fetcher<'_> {
         true
     }
 
-    /// The workers of an epoch, those known to be down last.
+    /// The workers of an epoch that still exist, those known to be down last.
     fn copies(&self, view: &Slot, epoch: usize) -> Vec<Source> {
-        let mut workers: Vec<_> =
-            view.epochs[epoch].workers.iter().map(|at| (WorkerId(at.worker), self.store.links.worker(at))).collect();
+        let mut workers: Vec<_> = view.epochs[epoch]
+            .workers
+            .iter()
+            .filter(|at| !at.replaced)
+            .map(|at| (WorkerId(at.worker), self.store.links.worker(at)))
+            .collect();
         workers.sort_by_cached_key(|(_, worker)| worker.health() != Health::Up);
         workers
     }

@@ -231,3 +231,20 @@ fn workers_that_trade_addresses_before_the_master_knows_lose_nothing() {
         assert!(cluster.stats(0).refusals + cluster.stats(1).refusals > 0, "no fetch reached the wrong worker");
     });
 }
+
+#[test]
+fn nobody_waits_for_workers_that_have_come_back_empty() {
+    simulate(Plan::workers(2), async |cluster| {
+        let app = cluster.app(&[]).await;
+        let shuffle = app.shuffle(1, 1).await;
+        shuffle.write(&app.executor, 10, 100).await.unwrap();
+        for worker in cluster.workers() {
+            cluster.kill(worker).await;
+            cluster.replace_disks(worker);
+            cluster.start(worker).await;
+        }
+        let (read, took) = timed(shuffle.read(&app.executor)).await;
+        assert_fails(read, Lost, &["no intact copy"]);
+        assert!(took < 3 * SECOND, "{took:?}");
+    });
+}
