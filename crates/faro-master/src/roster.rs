@@ -34,6 +34,7 @@ pub struct Roster {
     last_seen_at: BTreeMap<WorkerId, Address>,
     shuns: BTreeMap<WorkerId, Shun>,
     moves: u64,
+    moved: BTreeSet<WorkerId>,
     /// When the last worker that answered stopped answering.
     dark_since: Option<Instant>,
 }
@@ -45,6 +46,7 @@ impl Roster {
             last_seen_at: BTreeMap::new(),
             shuns: BTreeMap::new(),
             moves: 0,
+            moved: BTreeSet::new(),
             dark_since: None,
         }
     }
@@ -58,7 +60,10 @@ impl Roster {
     ) -> Option<Result<Run, NetError>> {
         if let Ok(run) = &outcome {
             let former = self.last_seen_at.insert(run.worker, address.clone());
-            self.moves += u64::from(former.is_some_and(|former| former != *address));
+            if former.is_some_and(|former| former != *address) {
+                self.moves += 1;
+                self.moved.insert(run.worker);
+            }
             self.dark_since = None;
         }
         let before = self.contacts.insert(address.clone(), Some(outcome)).flatten();
@@ -119,11 +124,11 @@ impl Roster {
         &self.last_seen_at[&worker]
     }
 
-    /// Whether other workers answer at every address, as after a worker's directories were wiped.
+    /// Whether a new worker has taken this one's address, as after its directories were wiped. If a known one has moved
+    /// there, workers are trading addresses, and this one may yet return at another.
     pub fn is_replaced(&self, worker: WorkerId) -> bool {
-        let is_another =
-            |contact: &Option<Result<Run, NetError>>| matches!(contact, Some(Ok(run)) if run.worker != worker);
-        is_another(&self.contacts[self.address(worker)]) && self.contacts.values().all(is_another)
+        let successor = |run: &Run| run.worker != worker && !self.moved.contains(&run.worker);
+        matches!(&self.contacts[self.address(worker)], Some(Ok(run)) if successor(run))
     }
 
     /// How often a worker has turned up at another address.

@@ -285,7 +285,7 @@ pub struct Location {
     /// Where it was last seen, as `HOST:PORT`.
     #[prost(string, tag = "3")]
     pub address: String,
-    /// Other workers have taken every address that it could return at, so it is not worth waiting for.
+    /// A new worker has taken its address, so it is not worth waiting for.
     #[prost(bool, tag = "4")]
     pub replaced: bool,
 }

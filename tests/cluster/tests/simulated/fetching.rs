@@ -234,7 +234,7 @@ fn workers_that_trade_addresses_before_the_master_knows_lose_nothing() {
 
 #[test]
 fn nobody_waits_for_workers_that_have_come_back_empty() {
-    simulate(Plan::workers(2), async |cluster| {
+    simulate(Plan { spare_hosts: 1, ..Plan::workers(2) }, async |cluster| {
         let app = cluster.app(&[]).await;
         let shuffle = app.shuffle(1, 1).await;
         shuffle.write(&app.executor, 10, 100).await.unwrap();
