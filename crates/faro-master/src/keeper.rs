@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use faro_format::{BootId, WorkerId};
 use faro_net::message::{Hello, Renew, Request};
-use faro_net::{Address, NetError, Session};
+use faro_net::{Address, Identity, NetError, Session};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::master::Shared;
@@ -24,7 +24,7 @@ const FAREWELL: Duration = Duration::from_secs(3);
 
 pub async fn keep(shared: Arc<Shared>, address: Address) {
     let hello = Hello { info: Some(shared.config.info.clone()), ..Hello::new(shared.app) };
-    let keeper = Keeper { shared: &shared, address, hello };
+    let keeper = Keeper { shared: &shared, address, identity: hello.into() };
     shared.stopped.run_until_cancelled(keeper.stay_in_touch()).await;
     let farewell = async {
         while keeper.say_farewell().await.is_err() && keeper.holds_data() {
@@ -37,7 +37,7 @@ pub async fn keep(shared: Arc<Shared>, address: Address) {
 struct Keeper<'a> {
     shared: &'a Shared,
     address: Address,
-    hello: Hello,
+    identity: Identity,
 }
 
 impl Keeper<'_> {
@@ -53,7 +53,7 @@ impl Keeper<'_> {
     }
 
     async fn renew_until_failure(&self) -> Result<Infallible, NetError> {
-        let (mut session, welcome) = Session::open(&self.shared.env, &self.address, &self.hello).await?;
+        let (mut session, welcome) = Session::open(&self.shared.env, &self.address, &self.identity).await?;
         self.record(Ok(Run { worker: WorkerId(welcome.worker), boot: BootId(welcome.boot) }));
         let interval = Duration::from_millis(welcome.lease_ms / 5).clamp(FIRST_RETRY, RENEW_AT_LEAST_EVERY);
         loop {
@@ -69,7 +69,7 @@ impl Keeper<'_> {
     }
 
     async fn say_farewell(&self) -> Result<(), NetError> {
-        let (mut session, _) = Session::open(&self.shared.env, &self.address, &self.hello).await?;
+        let (mut session, _) = Session::open(&self.shared.env, &self.address, &self.identity).await?;
         session.call(&Request::Renew(Renew { stopped: true, ..Renew::default() }), &[]).await.map(drop)
     }
 

@@ -5,6 +5,7 @@
 //! behind other work. The network and randomness are handed in through [`Env`], and the clock is Tokio's, so a whole
 //! cluster can run under simulation.
 
+mod access;
 mod address;
 mod deadline;
 mod env;
@@ -13,8 +14,12 @@ pub mod frame;
 pub mod message;
 mod peer;
 pub mod server;
+pub mod status;
+mod survey;
 
+pub use access::{Caller, Gate, Identity, Role, Tenant};
 pub use address::{Address, AddressError};
 pub use env::{Entropy, Env, Listener, Network, Stream};
 pub use error::NetError;
 pub use peer::{Health, Peer, Session};
+pub use survey::survey;

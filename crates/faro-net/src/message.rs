@@ -6,6 +6,8 @@ use std::ops::Range;
 
 use faro_format::AppId;
 
+use crate::status::{Drain, Evict, StatusQuery, WorkerStatus};
+
 /// What a client asks. The first request on a connection is [`Request::Hello`].
 #[derive(Clone, PartialEq, prost::Oneof)]
 pub enum Request {
@@ -18,12 +20,21 @@ pub enum Request {
     /// Asks a worker for blocks. Answered by [`Reply::Chunk`].
     #[prost(message, tag = "3")]
     Fetch(Fetch),
-    /// Extends the application's lease on a worker, and releases shuffles. Answered by [`Reply::Done`].
+    /// Extends the application's lease on a worker, and releases shuffles. Answered by [`Reply::Renewed`].
     #[prost(message, tag = "4")]
     Renew(Renew),
     /// Asks the master where a slot's batches are, or for its next epoch. Answered by [`Reply::Located`].
     #[prost(message, tag = "5")]
     Locate(Locate),
+    /// Asks a worker for its state. Answered by [`Reply::Status`].
+    #[prost(message, tag = "6")]
+    Status(StatusQuery),
+    /// Starts a worker's drain, or calls it off. Answered by [`Reply::Done`].
+    #[prost(message, tag = "7")]
+    Drain(Drain),
+    /// Removes an application from a worker. Answered by [`Reply::Done`].
+    #[prost(message, tag = "8")]
+    Evict(Evict),
 }
 
 /// What a server answers.
@@ -47,6 +58,12 @@ pub enum Reply {
     /// The server is alive, and the real reply is still to come.
     #[prost(message, tag = "6")]
     Busy(()),
+    /// A worker's state.
+    #[prost(message, boxed, tag = "7")]
+    Status(Box<WorkerStatus>),
+    /// The lease is extended.
+    #[prost(message, tag = "8")]
+    Renewed(Renewed),
 }
 
 /// Who a client is.
@@ -108,6 +125,43 @@ pub struct Welcome {
     /// How long it keeps the data of an application that has gone quiet.
     #[prost(uint64, tag = "3")]
     pub lease_ms: u64,
+    /// The machine that it is on, or empty if its address tells.
+    #[prost(string, tag = "4")]
+    pub node: String,
+    /// That machine's zone, or empty.
+    #[prost(string, tag = "5")]
+    pub zone: String,
+    /// How much more it can take.
+    #[prost(message, optional, tag = "6")]
+    pub load: Option<Load>,
+    /// The release of Faro that it runs.
+    #[prost(string, tag = "7")]
+    pub version: String,
+}
+
+/// How much more a worker can take, for placement.
+#[derive(Clone, Copy, PartialEq, Eq, prost::Message)]
+pub struct Load {
+    /// The bytes that it may still store on its writable disks.
+    #[prost(uint64, tag = "1")]
+    pub free: u64,
+    /// How hard it has lately been pressed, from 0 to 1,000.
+    #[prost(uint32, tag = "2")]
+    pub busy: u32,
+    /// It takes no new data.
+    #[prost(bool, tag = "3")]
+    pub draining: bool,
+}
+
+/// A worker's answer to a renewal.
+#[derive(Clone, PartialEq, Eq, prost::Message)]
+pub struct Renewed {
+    /// How much more it can take.
+    #[prost(message, optional, tag = "1")]
+    pub load: Option<Load>,
+    /// The application's shuffles that have been fetched from since its last renewal.
+    #[prost(uint64, repeated, tag = "2")]
+    pub fetched: Vec<u64>,
 }
 
 /// What one worker holds of one slot during one epoch: the unit that is pushed to, stored and fetched from.
@@ -145,6 +199,12 @@ pub struct Push {
     /// Counts the attempt's batches from zero.
     #[prost(uint64, tag = "5")]
     pub batch: u64,
+    /// The engine's id for the shuffle, for those who watch.
+    #[prost(uint64, optional, tag = "6")]
+    pub label: Option<u64>,
+    /// The size of the batch's records before encoding, likewise.
+    #[prost(uint64, tag = "7")]
+    pub raw_bytes: u64,
 }
 
 /// A range of ids, without its end.

@@ -13,8 +13,8 @@ use tokio::time::{Instant, sleep};
 
 use crate::deadline::within;
 use crate::frame::{self, FrameReader, FrameWriter, MAX_HEADER};
-use crate::message::{Hello, Reply, Request, Welcome};
-use crate::{Address, Env, NetError};
+use crate::message::{Reply, Request, Welcome};
+use crate::{Address, Env, Identity, NetError};
 
 /// How long a server may send nothing. A live one says that it is busy six times as often.
 const SILENCE: Duration = Duration::from_secs(6);
@@ -37,10 +37,10 @@ pub struct Session {
 impl Session {
     /// Connects to `address` and greets the server. Damage in transit can look like anything, so only a second failure
     /// counts, and another version is believed only when two greetings in a row name it.
-    pub async fn open(env: &Env, address: &Address, hello: &Hello) -> Result<(Self, Welcome), NetError> {
+    pub async fn open(env: &Env, address: &Address, identity: &Identity) -> Result<(Self, Welcome), NetError> {
         let mut failures: Vec<NetError> = Vec::new();
         loop {
-            let error = match Self::greet(env, address, hello).await {
+            let error = match Self::greet(env, address, identity).await {
                 Err(error) => error,
                 greeted => return greeted,
             };
@@ -55,12 +55,12 @@ impl Session {
         }
     }
 
-    async fn greet(env: &Env, address: &Address, hello: &Hello) -> Result<(Self, Welcome), NetError> {
+    async fn greet(env: &Env, address: &Address, identity: &Identity) -> Result<(Self, Welcome), NetError> {
         let connected = within(SILENCE, env.network.connect(address)).await?;
         let stream = connected.map_err(|error| NetError::Unreachable(error.to_string()))?;
         let (reader, writer) = frame::split(stream, SILENCE);
         let mut session = Self { reader, writer };
-        match session.exchange(&Request::Hello(hello.clone()), &[]).await? {
+        match session.exchange(&Request::Hello(identity.hello.clone()), &[]).await? {
             (Reply::Welcome(welcome), _) => Ok((session, welcome)),
             _ => Err(NetError::unexpected_reply()),
         }
@@ -120,7 +120,7 @@ pub enum Health {
 pub struct Peer {
     env: Env,
     address: Address,
-    hello: Hello,
+    identity: Identity,
     idle: Mutex<Vec<Session>>,
     /// Pushes have turns of their own: they can wait for long, and must not hold up fetches.
     push_turns: Semaphore,
@@ -132,11 +132,11 @@ pub struct Peer {
 
 impl Peer {
     /// The server at `address`. Connects only when called.
-    pub fn new(env: Env, address: Address, hello: Hello) -> Arc<Self> {
+    pub fn new(env: Env, address: Address, identity: Identity) -> Arc<Self> {
         Arc::new(Self {
             env,
             address,
-            hello,
+            identity,
             idle: Mutex::default(),
             push_turns: Semaphore::new(CONCURRENCY),
             other_turns: Semaphore::new(CONCURRENCY),
@@ -208,7 +208,7 @@ impl Peer {
     ) -> Result<(Reply, Bytes), NetError> {
         let mut session = match pooled {
             Some(session) => session,
-            None => Session::open(&self.env, &self.address, &self.hello).await?.0,
+            None => Session::open(&self.env, &self.address, &self.identity).await?.0,
         };
         let reply = session.call(request, payload).await?;
         self.idle.lock().push(session);
@@ -243,7 +243,7 @@ async fn probe(peer: Weak<Peer>, outage: Instant) {
         if !matches!(peer.health(), Health::Down { since, .. } if since == outage) {
             return;
         }
-        match Session::open(&peer.env, &peer.address, &peer.hello).await {
+        match Session::open(&peer.env, &peer.address, &peer.identity).await {
             Err(error) if error.is_outage() && outage.elapsed() < PROBE_FOR => {}
             _ => return peer.found(),
         }

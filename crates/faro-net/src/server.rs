@@ -4,13 +4,12 @@ use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Buf;
-use faro_format::AppId;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::frame::{self, FrameReader, FrameWriter, MAX_HEADER};
 use crate::message::{Hello, Refusal, RefusalCode, Reply, Request, Welcome};
-use crate::{Listener, NetError, Stream};
+use crate::{Caller, Gate, Listener, NetError, Role, Stream};
 
 /// How often a server that is working on a request says so.
 pub const BUSY_EVERY: Duration = Duration::from_secs(1);
@@ -72,19 +71,23 @@ impl Connection {
         Self { reader, replies: Replies(writer) }
     }
 
-    /// Reads the client's greeting and lets `admit` answer it. Returns the application, or `None` if the client left.
+    /// Reads the client's greeting and lets `admit` answer it. Returns who it is, or `None` if the client left.
     pub async fn handshake(
         &mut self,
-        admit: impl FnOnce(AppId, Hello) -> Result<Welcome, Refusal>,
-    ) -> Result<Option<AppId>, NetError> {
+        _gate: &Gate,
+        admit: impl FnOnce(&Caller, &Hello) -> Result<Welcome, Refusal>,
+    ) -> Result<Option<Caller>, NetError> {
         let Some(request) = self.request(CLIENT_PATIENCE, MAX_HELLO).await? else { return Ok(None) };
         let admitted = match request {
-            Request::Hello(hello) => hello.app_id().map(|app| Ok((app, admit(app, hello)?))),
+            Request::Hello(hello) => hello.app_id().map(|app| {
+                let caller = Caller { role: Role::Anyone, app, tenant: None, info: hello.info.clone() };
+                admit(&caller, &hello).map(|welcome| (caller, welcome))
+            }),
             _ => None,
         };
         let unnamed = || Err(Refusal::new(RefusalCode::Denied, "a connection opens by naming its application"));
         match admitted.unwrap_or_else(unnamed) {
-            Ok((app, welcome)) => self.replies.send(&Reply::Welcome(welcome), &[][..]).await.map(|()| Some(app)),
+            Ok((caller, welcome)) => self.replies.send(&Reply::Welcome(welcome), &[][..]).await.map(|()| Some(caller)),
             Err(refusal) => {
                 self.replies.send(&Reply::Refused(refusal.clone()), &[][..]).await?;
                 Err(NetError::Refused(refusal))

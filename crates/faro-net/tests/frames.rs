@@ -70,7 +70,8 @@ fn requests() -> impl Strategy<Value = Request> {
             boot,
             map,
             attempt,
-            batch
+            batch,
+            ..Push::default()
         })),
         (key(), span(), span(), bytes(), any::<u32>()).prop_map(|(key, partitions, maps, cursor, max_bytes)| {
             Request::Fetch(Fetch { key, partitions, maps, cursor, max_bytes, worker: 1 })
@@ -97,7 +98,12 @@ fn replies() -> impl Strategy<Value = Reply> {
     prop_oneof![
         Just(Reply::Done(())),
         Just(Reply::Busy(())),
-        any::<[u64; 3]>().prop_map(|[worker, boot, lease_ms]| Reply::Welcome(Welcome { worker, boot, lease_ms })),
+        any::<[u64; 3]>().prop_map(|[worker, boot, lease_ms]| Reply::Welcome(Welcome {
+            worker,
+            boot,
+            lease_ms,
+            ..Welcome::default()
+        })),
         proptest::option::of(bytes()).prop_map(|cursor| Reply::Chunk(Chunk { cursor })),
         any::<(i32, String)>().prop_map(|(code, reason)| Reply::Refused(Refusal { code, reason })),
         (epochs, any::<[u64; 2]>()).prop_map(|(epochs, [version, stored_as])| Reply::Located(Slot {

@@ -26,11 +26,19 @@ pub(crate) trait Store: Send + Sync {
     async fn fetch(&self, slot: SlotId, intake: &mut Intake) -> Result<()>;
 }
 
+/// Blocks of one attempt for one slot, in order of partition.
+pub(crate) struct Batch {
+    pub slot: SlotId,
+    pub blocks: Vec<u8>,
+    /// The size of their records before encoding.
+    pub raw_bytes: u64,
+}
+
 /// Takes one attempt's batches. Dropping it abandons those that are not yet stored.
 #[async_trait]
 pub(crate) trait Sink: Send {
     /// Begins to store a batch, after all earlier ones of its slot.
-    fn send(&mut self, slot: SlotId, batch: Vec<u8>);
+    fn send(&mut self, batch: Batch);
 
     /// Waits until at most `bytes` of batches are not yet stored. Safe to cancel.
     async fn settle(&mut self, bytes: usize) -> Result<()>;

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use faro_format::block::Seed;
 use faro_format::{AppId, ShuffleId};
-use faro_net::NetError;
 use faro_net::message::{Push, Refusal, RefusalCode, Reply, Request, Welcome};
 use faro_net::server::Connection;
+use faro_net::{Gate, NetError};
 
 use crate::fetch::{Fetcher, Payload};
 use crate::pool::Buffer;
@@ -18,6 +18,7 @@ use crate::store::Store;
 
 /// What all connections share.
 pub struct Service {
+    pub gate: Gate,
     pub welcome: Welcome,
     pub store: Arc<Store>,
     pub fetcher: Fetcher,
@@ -26,7 +27,10 @@ pub struct Service {
 impl Service {
     /// Answers `connection` until it ends.
     pub async fn serve(self: Arc<Self>, mut connection: Connection) -> Result<(), NetError> {
-        let Some(app) = connection.handshake(|_, _| Ok(self.welcome.clone())).await? else { return Ok(()) };
+        let Some(caller) = connection.handshake(&self.gate, |_, _| Ok(self.welcome.clone())).await? else {
+            return Ok(());
+        };
+        let app = caller.app;
         self.store.hear(app);
         let done = || (Reply::Done(()), Payload::default());
         while let Some(request) = connection.next().await? {

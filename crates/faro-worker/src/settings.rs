@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytesize::ByteSize;
 use faro_format::WorkerId;
 use faro_format::block::{MAX_BATCH, MAX_BLOCK};
-use faro_net::Address;
+use faro_net::{Address, Gate};
 
 use crate::disk::file::STAGING;
 use crate::segment::{self, MAX_SEGMENT};
@@ -19,6 +19,12 @@ const MIN_LEASE: Duration = Duration::from_secs(1);
 pub struct Settings {
     /// Where it listens; port 0 takes any free one.
     pub listen: Address,
+    /// Who may use it.
+    pub gate: Gate,
+    /// The machine that it is on, or empty if its address tells.
+    pub node: String,
+    /// That machine's zone, or empty.
+    pub zone: String,
     /// Whether it may listen beyond loopback, where anyone who reaches it can use it.
     pub insecure: bool,
     /// The bytes it may hold in data, indexes and buffers.
@@ -38,6 +44,9 @@ impl Settings {
     pub fn new(listen: Address) -> Self {
         Self {
             listen,
+            gate: Gate::default(),
+            node: String::new(),
+            zone: String::new(),
             insecure: false,
             memory: 1 << 30,
             lease: Duration::from_secs(300),

@@ -78,7 +78,9 @@ impl Worker {
             tasks.spawn(flusher.clone().run());
         }
         let lease_ms = u64::try_from(settings.lease.as_millis()).unwrap_or(u64::MAX);
-        let service = Arc::new(Service { welcome: Welcome { worker: id.0, boot: boot.0, lease_ms }, store, fetcher });
+        let (node, zone, version) = (settings.node.clone(), settings.zone.clone(), env!("CARGO_PKG_VERSION").into());
+        let welcome = Welcome { worker: id.0, boot: boot.0, lease_ms, node, zone, load: None, version };
+        let service = Arc::new(Service { gate: settings.gate.clone(), welcome, store, fetcher });
         tasks.spawn(keep_house(service.clone()));
         let shared = service.clone();
         tasks.spawn(accept_loop(listener, move |connection| shared.clone().serve(connection)));

@@ -32,6 +32,7 @@ pub enum Kind {
     Fetch,
     Renew,
     Locate,
+    Operate,
 }
 
 /// A request that a client began to send.
@@ -53,6 +54,7 @@ impl Sent {
             Request::Fetch(_) => Kind::Fetch,
             Request::Renew(_) => Kind::Renew,
             Request::Locate(_) => Kind::Locate,
+            Request::Status(_) | Request::Drain(_) | Request::Evict(_) => Kind::Operate,
         }
     }
 }

@@ -87,7 +87,7 @@ impl Target {
 
     /// Opens a connection.
     pub async fn connect(self: Arc<Self>) -> Result<Link, Failure> {
-        let opened = Session::open(&self.env, &self.address, &Hello::new(self.shape.app)).await;
+        let opened = Session::open(&self.env, &self.address, &Hello::new(self.shape.app).into()).await;
         let (session, welcome) = opened.map_err(|error| self.failure(error))?;
         Ok(Link { target: self, session, worker: welcome.worker, boot: welcome.boot })
     }
@@ -119,8 +119,7 @@ impl Link {
         let (mut tally, mut batch) = (Tally::default(), Vec::new());
         while let Some(map) = take(&target.next_map, target.shape.maps) {
             target.shape.write_batch(map, &mut batch);
-            let push =
-                Request::Push(Push { key: ReplicaKey::default(), boot, map: map as u32, attempt: map, batch: 0 });
+            let push = Request::Push(Push { boot, map: map as u32, attempt: map, ..Push::default() });
             let began = Instant::now();
             session.call(&push, &batch).await.map_err(|error| target.failure(error))?;
             tally.record(batch.len(), began.elapsed());

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use faro_format::AppId;
 use faro_net::message::{Hello, Locate, Location, RefusalCode, Reply, Request, Slot};
-use faro_net::{Address, Env, Health, NetError, Peer, Session};
+use faro_net::{Address, Env, Health, Identity, NetError, Peer, Session};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
 use tokio::time::{timeout, timeout_at};
@@ -24,7 +24,7 @@ const KNOCK: Duration = Duration::from_secs(1);
 pub struct Links {
     env: Env,
     app: AppId,
-    pass: Hello,
+    pass: Identity,
     prefix: String,
     master: Arc<Peer>,
     master_reached: OnceCell<()>,
@@ -36,12 +36,12 @@ impl Links {
     pub fn new(env: Env, app: AppId, ticket: &Ticket, prefix: &str) -> Result<Self> {
         let unusable =
             |error| Error::new(ErrorKind::Setting, format_args!("the driver's address is unusable: {error}"));
-        let master = Peer::new(env.clone(), ticket.master.parse().map_err(unusable)?, ticket.pass.clone());
+        let master = Peer::new(env.clone(), ticket.master.parse().map_err(unusable)?, ticket.pass.clone().into());
         let (master_reached, workers, pace) = Default::default();
         Ok(Self {
             env,
             app,
-            pass: ticket.pass.clone(),
+            pass: ticket.pass.clone().into(),
             prefix: prefix.to_owned(),
             master,
             master_reached,
@@ -60,7 +60,7 @@ impl Links {
             return peer.clone();
         }
         let address: Address = location.address.parse().expect("checked when the placement arrived");
-        let peer = Peer::new(self.env.clone(), address, Hello::new(self.app));
+        let peer = Peer::new(self.env.clone(), address, Hello::new(self.app).into());
         workers.insert(location.address.clone(), peer.clone());
         peer
     }

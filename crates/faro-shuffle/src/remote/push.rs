@@ -18,7 +18,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::RemoteStore;
-use crate::store::Sink;
+use crate::store::{Batch, Sink};
 use crate::{Error, ErrorKind, Result};
 
 /// How often a slot that is short of copies asks the master for more.
@@ -75,10 +75,11 @@ impl Pusher {
 
 #[async_trait]
 impl Sink for Pusher {
-    fn send(&mut self, slot: SlotId, batch: Vec<u8>) {
+    fn send(&mut self, Batch { slot, blocks: batch, raw_bytes }: Batch) {
         let (stored, latest) = oneshot::channel();
         let earlier = self.latest[slot.0 as usize].replace(latest);
-        let header = Push { map: self.map.0, attempt: self.attempt.0, batch: self.batches, ..Push::default() };
+        let (map, attempt, label) = (self.map.0, self.attempt.0, Some(self.store.id.0));
+        let header = Push { map, attempt, batch: self.batches, label, raw_bytes, ..Push::default() };
         let store = self.store.clone();
         self.batches += 1;
         self.pending_bytes += batch.len();

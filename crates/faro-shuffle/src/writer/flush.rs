@@ -9,7 +9,7 @@ use faro_format::{AttemptId, PartitionId, SlotId};
 
 use super::buffer::{Buffer, Gathered};
 use crate::ShuffleSpec;
-use crate::store::Dealing;
+use crate::store::{Batch, Dealing};
 
 /// The raw bytes of a full block: enough to spread the codec's overhead, and still inside a core's cache.
 const BLOCK: usize = 128 << 10;
@@ -66,7 +66,7 @@ impl Packer {
     }
 
     /// The next batch, or `None` once the buffer is empty and, if this is the `last` flush, every partition is ended.
-    pub fn next_batch(&mut self, buffer: &mut Buffer, last: bool, effort: Effort) -> Option<(SlotId, Vec<u8>)> {
+    pub fn next_batch(&mut self, buffer: &mut Buffer, last: bool, effort: Effort) -> Option<Batch> {
         // Attempts begin at different slots, so that a wave of them does not visit the workers in step.
         let (dealing, first) = (self.dealing, self.blocks.attempt.0 % u64::from(self.dealing.slots()));
         let nth_slot = |done: u32| SlotId((first as u32 + done) % dealing.slots());
@@ -81,9 +81,9 @@ impl Packer {
                 self.progress = Some(Progress { last, slots_done: 0, partitions: partitions(0), entries_done: 0 });
                 continue;
             };
-            let batch = self.blocks.fill(buffer, progress, effort);
-            if !batch.is_empty() {
-                return Some((nth_slot(progress.slots_done), batch));
+            let (blocks, raw_bytes) = self.blocks.fill(buffer, progress, effort);
+            if !blocks.is_empty() {
+                return Some(Batch { slot: nth_slot(progress.slots_done), blocks, raw_bytes });
             }
             progress.slots_done += 1;
             if progress.slots_done < dealing.slots() {
@@ -105,9 +105,9 @@ impl Packer {
 }
 
 impl BlockWriter {
-    /// The current slot's next batch, which is empty if the slot is done.
-    fn fill(&mut self, buffer: &Buffer, progress: &mut Progress, effort: Effort) -> Vec<u8> {
-        let mut batch = Vec::new();
+    /// The current slot's next batch, which is empty if the slot is done, and its raw size.
+    fn fill(&mut self, buffer: &Buffer, progress: &mut Progress, effort: Effort) -> (Vec<u8>, u64) {
+        let (mut batch, mut raw_bytes) = (Vec::new(), 0);
         let mut records = Vec::new();
         while batch.len() < BATCH
             && let Some(&partition) = progress.partitions.peek()
@@ -134,6 +134,7 @@ impl BlockWriter {
             header.write(self.seed, &self.payload, &mut batch);
             sent.blocks = sent.blocks.checked_add(1).expect("a pair has fewer than 2^32 blocks");
             sent.raw += raw as u64;
+            raw_bytes += raw as u64;
             sent.encoded += (batch.len() - before) as u64;
             progress.entries_done += records.len();
             if exhausted {
@@ -141,6 +142,6 @@ impl BlockWriter {
                 progress.entries_done = 0;
             }
         }
-        batch
+        (batch, raw_bytes)
     }
 }

@@ -199,7 +199,7 @@ impl Writer {
                 let before = std::mem::replace(&mut self.state, State::Working);
                 let last = matches!(before, State::Finishing);
                 let batch = self.packer.next_batch(&mut self.buffer, last, self.sink.effort());
-                let sent = batch.map(|(slot, batch)| self.sink.send(slot, batch));
+                let sent = batch.map(|batch| self.sink.send(batch));
                 self.state = before;
                 if sent.is_none() {
                     return self.sink.settle(leave).await;

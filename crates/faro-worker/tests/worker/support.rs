@@ -55,7 +55,8 @@ impl Node {
     }
 
     pub async fn client(&self, app: AppId) -> Client {
-        let (session, welcome) = Session::open(&self.env, self.worker.address(), &Hello::new(app)).await.unwrap();
+        let (session, welcome) =
+            Session::open(&self.env, self.worker.address(), &Hello::new(app).into()).await.unwrap();
         Client { session, app, boot: welcome.boot }
     }
 
@@ -158,7 +159,7 @@ pub struct Client {
 
 impl Client {
     pub fn header(&self, shuffle: u64, map: u32) -> Request {
-        Request::Push(Push { key: key(shuffle), boot: self.boot, map, attempt: map.into(), batch: 0 })
+        Request::Push(Push { key: key(shuffle), boot: self.boot, map, attempt: map.into(), ..Push::default() })
     }
 
     pub async fn push(&mut self, shuffle: u64, map: u32, batch: &[u8]) -> Result<(), NetError> {

@@ -157,7 +157,9 @@ fn the_master_lets_in_only_the_key_of_its_own_handles() {
         let greeting = cluster.wire.sent(Kind::Hello).into_iter().find(|sent| sent.to == Node::Driver);
         let Request::Hello(pass) = greeting.unwrap().request else { unreachable!() };
         let (env, master) = (cluster.wire.env(Node::Executor(1)), Address::new("app", 7077));
-        let greet = async |hello| Session::open(&env, &master, &hello).await.map(drop).map_err(|error| error.refusal());
+        let greet = async |hello: Hello| {
+            Session::open(&env, &master, &hello.into()).await.map(drop).map_err(|error| error.refusal())
+        };
 
         assert_eq!(greet(pass.clone()).await, Ok(()));
         let mut other_key = pass.key.clone();

@@ -1,0 +1,1 @@
+//! Credential files, and the keys derived from them.

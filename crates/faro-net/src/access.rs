@@ -1,0 +1,71 @@
+//! Who is on each end of a connection, and what a client may ask.
+
+use faro_format::AppId;
+
+use crate::message::{AppInfo, Hello, Refusal, RefusalCode};
+
+/// What a client shows a server.
+#[derive(Clone, Debug)]
+pub struct Identity {
+    pub(crate) hello: Hello,
+}
+
+/// A client without credentials.
+impl From<Hello> for Identity {
+    fn from(hello: Hello) -> Self {
+        Self { hello }
+    }
+}
+
+/// How a server decides who a client is.
+#[derive(Clone, Debug, Default)]
+pub struct Gate {}
+
+/// What a client has proved to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// The server has no credentials, so everyone may do everything.
+    Anyone,
+    /// A task, which pushes and fetches its application's data.
+    Task,
+    /// An application's master, which also renews and releases it, and sees its tenant's status.
+    Master,
+    /// Another worker, which sees all status and nothing else.
+    Observer,
+    /// An operator, who sees all status, drains and evicts.
+    Operator,
+}
+
+/// A tenant's claims.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tenant {
+    /// Its name.
+    pub name: String,
+    /// The most that its applications may hold on one worker.
+    pub quota: Option<u64>,
+    /// When its credential expires, in seconds since 1970.
+    pub expires: Option<i64>,
+}
+
+/// A client that a server has let in.
+#[derive(Clone, Debug)]
+pub struct Caller {
+    /// What it is.
+    pub role: Role,
+    /// The application to which its connection is bound. It means nothing for an observer or an operator.
+    pub app: AppId,
+    /// That application's tenant, if the server has credentials.
+    pub tenant: Option<Tenant>,
+    /// How the engine knows the application. Only a master says.
+    pub info: Option<AppInfo>,
+}
+
+impl Caller {
+    /// Refuses to let it `act`, unless it has one of `roles`.
+    pub fn require(&self, roles: &[Role], act: &str) -> Result<(), Refusal> {
+        if self.role == Role::Anyone || roles.contains(&self.role) {
+            return Ok(());
+        }
+        Err(Refusal::new(RefusalCode::Denied, format!("this credential may not {act}")))
+    }
+}
