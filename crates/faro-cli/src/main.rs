@@ -1,64 +1,79 @@
 //! The `faro` command.
 //!
-//! It exits with 0 on success, 2 for a command line that cannot be read, and 1 for any other failure, which is one
-//! line on standard error. Logs go to standard error too.
+//! Results go to standard output. Logs go to standard error, and so does a failure, as one line.
 
 mod bench;
+mod exit;
 mod local;
+mod logs;
+mod output;
 mod process;
+mod settings;
 mod units;
 mod worker;
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-/// A failure, as it is shown to the user.
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+use exit::Failure;
 
 /// Faro, a shuffle service for Spark.
 #[derive(Parser)]
-#[command(name = "faro", version)]
+#[command(name = "faro", version, after_help = exit::CODES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// The least severe messages to log: error, warn, info or debug
-    #[arg(long, global = true, value_name = "LEVEL", default_value = "info")]
-    log: tracing::Level,
+    #[command(flatten)]
+    logs: logs::Args,
+
+    /// A TOML file of settings, which flags and FARO_* variables override
+    #[arg(long, global = true, value_name = "FILE", help_heading = "Options of every command")]
+    config: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run a worker
-    #[command(after_help = "Example:\n  faro worker --listen 127.0.0.1:7700 --dir /mnt/a/faro --dir /mnt/b/faro")]
     Worker(worker::Args),
     /// Run a trial cluster in one process, and print the settings that reach it
     Local(local::Args),
     /// Push generated data to workers, read it back verified, and report throughput and latency
     #[command(after_help = "Example:\n  faro bench --cluster a:7700,b:7700 --size 10GiB --block-size 4KiB")]
     Bench(bench::Args),
+    /// Print a script that completes faro's commands and flags in a shell
+    #[command(after_help = "Examples:
+  faro completions bash > ~/.local/share/bash-completion/completions/faro
+  faro completions zsh > \"${fpath[1]}/_faro\"
+  faro completions fish > ~/.config/fish/completions/faro.fish")]
+    Completions {
+        /// The shell
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    tracing_subscriber::fmt()
-        .with_writer(std::io::stderr)
-        .with_target(false)
-        .log_internal_errors(false)
-        .with_max_level(cli.log)
-        .init();
+    let settings = match settings::resolve(Cli::command()) {
+        Ok(settings) => settings,
+        Err(failure) => return exit::report(&failure, false),
+    };
+    let cli = Cli::from_arg_matches(&settings.matches).unwrap_or_else(|error| error.exit());
+    cli.logs.start();
     process::raise_descriptor_limit();
     let outcome = match cli.command {
-        Command::Worker(args) => worker::run(args),
+        Command::Worker(args) => worker::run(args, &settings),
         Command::Local(args) => local::run(args),
         Command::Bench(args) => bench::run(args),
+        Command::Completions { shell } => completions(shell),
     };
-    outcome.map_or_else(
-        |failure| {
-            eprintln!("error: {failure}");
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    outcome.map_or_else(|failure| exit::report(&failure, cli.logs.is_json()), |()| ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "faro", &mut script);
+    Ok(output::say(String::from_utf8(script)?.trim_end())?)
 }

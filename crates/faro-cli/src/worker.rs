@@ -7,12 +7,23 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 use faro_net::{Address, Env};
+use faro_registry::Cluster;
 use faro_worker::{Disk, LocalDisk, Settings, Worker};
 
+use crate::output::say;
 use crate::process::{self, Stop};
+use crate::settings::Resolved;
 use crate::{Failure, units};
 
+const HELP: &str = "\
+Each flag is also a variable and a key of --config: --dir-cap is FARO_DIR_CAP and dir-cap.
+
+Examples:
+  faro worker --listen 127.0.0.1:7700 --dir /mnt/a/faro --dir /mnt/b/faro
+  FARO_MEMORY=8GiB faro worker --config /etc/faro/faro.toml --show-settings";
+
 #[derive(clap::Args)]
+#[command(after_help = HELP)]
 pub struct Args {
     /// Where to listen; port 0 takes any free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7700")]
@@ -26,8 +37,24 @@ pub struct Args {
     #[arg(long)]
     insecure: bool,
 
+    /// The machine that this is on, so that copies go to different ones [default: the host of its address]
+    #[arg(long, value_name = "NAME")]
+    node: Option<String>,
+
+    /// That machine's zone or rack, so that copies go to different ones [default: none]
+    #[arg(long, value_name = "NAME")]
+    zone: Option<String>,
+
+    /// The workers that the console asks, when there is no --registry [default: this one alone]
+    #[arg(long, value_name = "WORKERS")]
+    cluster: Option<Cluster>,
+
     #[command(flatten)]
     tuning: Tuning,
+
+    /// Print the settings and where each comes from, and exit
+    #[arg(long)]
+    show_settings: bool,
 }
 
 /// The flags that `faro worker` and `faro local` share.
@@ -72,12 +99,21 @@ impl Tuning {
     }
 }
 
-pub fn run(args: Args) -> Result<(), Failure> {
+pub fn run(args: Args, resolved: &Resolved) -> Result<(), Failure> {
+    resolved.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    if args.show_settings {
+        return Ok(say(&resolved.listing)?);
+    }
     process::runtime(args.tuning.threads)?.block_on(async {
         let mut stop = Stop::catch()?;
         process::keep_heap_small();
-        let worker =
-            start(Settings { insecure: args.insecure, ..args.tuning.settings(args.listen) }, &args.dirs).await?;
+        let settings = Settings {
+            insecure: args.insecure,
+            node: args.node.unwrap_or_default(),
+            zone: args.zone.unwrap_or_default(),
+            ..args.tuning.settings(args.listen)
+        };
+        let worker = start(settings, &args.dirs).await?;
         stop.requested().await;
         tracing::info!("stopping: flushing {}", ByteSize(worker.stats().unflushed_bytes));
         worker.shutdown().await?;

@@ -16,6 +16,7 @@ mod peer;
 pub mod server;
 pub mod status;
 mod survey;
+mod text;
 
 pub use access::{Caller, Gate, Identity, Role, Tenant};
 pub use address::{Address, AddressError};
@@ -23,3 +24,4 @@ pub use env::{Entropy, Env, Listener, Network, Stream};
 pub use error::NetError;
 pub use peer::{Health, Peer, Session};
 pub use survey::survey;
+pub use text::printable;

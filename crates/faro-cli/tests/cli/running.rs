@@ -1,67 +1,10 @@
-//! The real binary: what it says when it cannot start, and how it runs and stops.
+//! What the binary says when it cannot start, and how it runs and stops.
 
-use std::io::{BufRead, BufReader, Lines, Read};
-use std::path::Path;
-use std::process::{Child, ChildStderr, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::io::{BufRead, BufReader, Read};
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::Signal;
 
-fn faro(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_faro"));
-    command.args(args).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command
-}
-
-/// Asserts that the command fails with one error, which names all of `causes`.
-fn assert_fails(args: &[&str], causes: &[&str]) {
-    let output = faro(args).output().unwrap();
-    let said = String::from_utf8(output.stderr).unwrap();
-    assert!(matches!(output.status.code(), Some(1 | 2)) && said.matches("error:").count() == 1, "{args:?}: {said}");
-    assert!(causes.iter().all(|cause| said.contains(cause)), "{args:?}: {said}");
-}
-
-/// A process that is killed when dropped.
-struct Running {
-    child: Child,
-    log: Lines<BufReader<ChildStderr>>,
-}
-
-impl Running {
-    fn start(mut command: Command) -> Self {
-        let mut child = command.spawn().unwrap();
-        let log = BufReader::new(child.stderr.take().unwrap()).lines();
-        Self { child, log }
-    }
-
-    /// A worker on `dir`, and its address.
-    fn worker(dir: &Path, flags: &[&str]) -> (Self, String) {
-        let args = [&["worker", "--listen", "127.0.0.1:0", "--dir", dir.to_str().unwrap()], flags].concat();
-        let mut worker = Self::start(faro(&args));
-        let address = worker.log.next().unwrap().unwrap().split_once("listening on ").unwrap().1.to_owned();
-        (worker, address)
-    }
-
-    fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
-    }
-}
-
-/// Waits until `dir` has data files, or has none.
-fn await_data(dir: &Path, present: bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while dir.read_dir().unwrap().any(|file| file.unwrap().path().extension().unwrap() == "data") != present {
-        assert!(Instant::now() < deadline);
-        std::thread::sleep(Duration::from_millis(5));
-    }
-}
+use crate::support::{Running, assert_fails, await_data, faro};
 
 #[test]
 fn a_bad_flag_is_named() {
