@@ -1,1 +1,3 @@
 //! A worker's health checks, metrics and web console.
+
+pub mod overview;
