@@ -10,13 +10,14 @@ MINUTES ?= 20
 TPCH := .build/tpch-1
 LINT := .build/lint/bin
 JAR := jvm/spark/target/faro-spark.jar
+JAR2 := jvm/spark2/target/faro-spark2.jar
 JVM_SOURCES := $(shell find jvm -name target -prune -o -print 2>/dev/null | grep -v '^jvm\(/[^/]*\)\?$$') jvm/pom.xml
 
 .DELETE_ON_ERROR:
 .PHONY: dist demo test test-all test-rust test-jvm $(SPARKS:%=test-spark-%) lint format bench soak clean FORCE
 .PRECIOUS: .build/%/installed
 
-dist: dist/faro dist/faro-spark.jar
+dist: dist/faro dist/faro-spark.jar dist/faro-spark2.jar
 
 demo: dist .build/spark-$(SPARK)/installed $(TPCH)
 	@.build/spark-$(SPARK)/bin/python -m bench.demo
@@ -31,7 +32,11 @@ soak: dist .build/spark-$(SPARK)/installed
 
 test: test-rust test-jvm $(SPARKS:%=test-spark-%)
 
-test-all: PYTEST_FLAGS += -m ""
+# All tests run on the first Spark. The newest repeats those that depend on its version or, in test-all, on it at all.
+test-spark-3.5: MARKS = $(if $(ALL),,not slow)
+test-spark-4.3: MARKS = $(if $(ALL),every_spark or pyspark,every_spark and not slow)
+
+test-all: ALL = yes
 test-all: test
 
 test-rust:
@@ -41,7 +46,7 @@ test-jvm: target/release/libfaro_jni.so
 	$(MVN) test
 
 $(SPARKS:%=test-spark-%): test-spark-%: dist .build/spark-%/installed
-	.build/spark-$*/bin/python -m pytest $(PYTEST_FLAGS) $(ARGS)
+	.build/spark-$*/bin/python -m pytest -m "$(MARKS)" $(ARGS)
 
 lint: .build/lint/installed .build/spark-3.5/installed target/release/libfaro_jni.so
 	cargo fmt --all --check
@@ -70,13 +75,16 @@ target/release/libfaro_jni.so: target/release/faro FORCE ;
 
 $(JAR): target/release/libfaro_jni.so $(JVM_SOURCES)
 	$(MVN) package -DskipTests
-	@touch $@
+	@touch $@ $(JAR2)
+
+$(JAR2): $(JAR) ;
 
 dist/faro: target/release/faro
 dist/faro-spark.jar: $(JAR)
+dist/faro-spark2.jar: $(JAR2)
 
 # A rename leaves the old file to the processes that are running it.
-dist/faro dist/faro-spark.jar:
+dist/faro dist/faro-spark.jar dist/faro-spark2.jar:
 	@mkdir -p dist
 	cp $< $@.new && mv $@.new $@
 

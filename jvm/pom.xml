@@ -11,6 +11,7 @@
   <modules>
     <module>core</module>
     <module>spark</module>
+    <module>spark2</module>
   </modules>
 
   <properties>
@@ -36,6 +37,33 @@
   </dependencies>
 
   <build>
+    <pluginManagement>
+      <plugins>
+        <plugin>
+          <artifactId>maven-shade-plugin</artifactId>
+          <version>3.6.0</version>
+          <executions>
+            <execution>
+              <goals>
+                <goal>shade</goal>
+              </goals>
+              <configuration>
+                <createDependencyReducedPom>false</createDependencyReducedPom>
+                <outputFile>${project.build.directory}/${project.artifactId}.jar</outputFile>
+                <filters>
+                  <filter>
+                    <artifact>faro:faro-core</artifact>
+                    <excludes>
+                      <exclude>META-INF/**</exclude>
+                    </excludes>
+                  </filter>
+                </filters>
+              </configuration>
+            </execution>
+          </executions>
+        </plugin>
+      </plugins>
+    </pluginManagement>
     <plugins>
       <plugin>
         <artifactId>maven-resources-plugin</artifactId>
@@ -81,6 +109,10 @@
         <version>2.46.1</version>
         <configuration>
           <java>
+            <includes>
+              <include>src/**/*.java</include>
+              <include>compat/*.java</include>
+            </includes>
             <palantirJavaFormat>
               <version>2.71.0</version>
             </palantirJavaFormat>

@@ -15,6 +15,13 @@ from harness.servers import LOOPBACK
 TWO_EXECUTORS = "local-cluster[2,1,2048]"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "driver" in item.fixturenames:
+            item.add_marker("pyspark")
+
+
 @pytest.fixture(scope="session")
 def driver():
     jar = systems.DIST / systems.FARO_JAR

@@ -1,9 +1,13 @@
 """Shuffles go to the workers when a task's class loader has its own copy of Faro's classes."""
 
+import pytest
+
 from harness import systems
 from harness.nodes import FLUSH_AT_ONCE
 from harness.rows import StagedJob, digest, keyed
 from harness.waiting import until
+
+pytestmark = pytest.mark.every_spark
 
 
 def test_rows_are_right_when_the_users_jars_come_first(start_spark, start_cluster):

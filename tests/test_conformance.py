@@ -31,10 +31,12 @@ def test_empty_shuffles(spark):
     assert keyed(spark, 1000).join(nothing.hint("merge"), "k", "left_anti").count() == 1000
 
 
+@pytest.mark.every_spark
 def test_rows_without_columns(spark):
     assert keyed(spark, 5000).select().repartition(7).rdd.count() == 5000
 
 
+@pytest.mark.every_spark
 def test_every_type_and_nulls(spark):
     values = [
         "id % 2 = 0", "CAST(id % 256 - 128 AS tinyint)", "CAST(-id AS int)", "xxhash64(id)", "CAST(id / 7 AS float)",
@@ -54,10 +56,12 @@ def test_one_value_larger_than_any_batch(spark):
     assert fingerprint(source.repartition(3, "id")) == fingerprint(source)
 
 
+@pytest.mark.every_spark
 def test_adaptive_plans_see_true_row_counts(spark):
     assert len(spark.sql("SELECT * FROM (SELECT id FROM range(100) DISTRIBUTE BY id) LIMIT 1").collect()) == 1
 
 
+@pytest.mark.every_spark
 def test_adaptive_plans_see_true_sizes(spark):
     big = keyed(spark, 1_000_000)
     joined = big.join(big.selectExpr("id", "concat(v, v) AS w"), "id").selectExpr("sum(length(v) + length(w))")
@@ -69,6 +73,7 @@ def final_plan(df):
     return df._jdf.queryExecution().executedPlan().toString().split("== Initial Plan ==")[0]
 
 
+@pytest.mark.every_spark
 def test_skewed_join_is_split_by_map_range(spark):
     conf = {
         "spark.sql.autoBroadcastJoinThreshold": "-1",
@@ -83,6 +88,7 @@ def test_skewed_join_is_split_by_map_range(spark):
         assert "skewed" in final_plan(joined), "the join was not split"
 
 
+@pytest.mark.every_spark
 def test_join_turned_broadcast_reads_by_map(spark):
     conf = {
         "spark.sql.autoBroadcastJoinThreshold": "-1",
@@ -101,6 +107,7 @@ def test_python_records_grouped_and_sorted(spark):
     assert pairs.groupByKey(4).mapValues(sorted).sortByKey().collect() == want
 
 
+@pytest.mark.every_spark
 def test_jvm_records_combined_and_sorted(spark):
     """PySpark combines and sorts in Python, so this reaches the JVM's own operators."""
     words = spark.range(0, 100_000, 1, 5).selectExpr("lpad(string(id * 7919 % 3001), 4, '0')")._jdf
@@ -126,6 +133,7 @@ def test_failed_map_attempt_leaves_no_rows(spark):
     assert dict(seen) == {1: 300_000}
 
 
+@pytest.mark.every_spark
 def test_barrier_stage_keeps_one_round(spark, tmp_path):
     failed = str(tmp_path / "failed")
 

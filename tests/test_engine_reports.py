@@ -6,6 +6,8 @@ from harness.driver import spark_version
 from harness.rows import NOISE_ROW_BYTES, StagedJob, digest, noise
 from harness.spark import Stages, to_jvm_pairs
 
+pytestmark = pytest.mark.every_spark
+
 
 def test_ui_counts_the_rows_and_bytes_of_a_query(spark):
     rows, stages = 300_000, Stages(spark)

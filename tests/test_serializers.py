@@ -5,6 +5,8 @@ import pytest
 from harness.rows import digest
 from harness.spark import KRYO, from_jvm_pairs, jvm_spark, to_jvm_pairs
 
+pytestmark = pytest.mark.every_spark
+
 
 @pytest.fixture
 def spark(start_spark, shared_cluster):

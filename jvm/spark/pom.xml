@@ -9,7 +9,7 @@
   </parent>
 
   <artifactId>faro-spark</artifactId>
-  <description>Faro's shuffle manager for Spark, in one jar for Scala 2.12 and 2.13</description>
+  <description>Faro's shuffle manager for Spark 3 and 4, in one jar for Scala 2.12 and 2.13</description>
 
   <dependencies>
     <dependency>
@@ -54,27 +54,22 @@
         </configuration>
       </plugin>
       <plugin>
-        <artifactId>maven-shade-plugin</artifactId>
-        <version>3.6.0</version>
+        <artifactId>maven-compiler-plugin</artifactId>
         <executions>
           <execution>
-            <goals>
-              <goal>shade</goal>
-            </goals>
+            <id>default-compile</id>
             <configuration>
-              <createDependencyReducedPom>false</createDependencyReducedPom>
-              <outputFile>${project.build.directory}/faro-spark.jar</outputFile>
-              <filters>
-                <filter>
-                  <artifact>faro:faro-core</artifact>
-                  <excludes>
-                    <exclude>META-INF/**</exclude>
-                  </excludes>
-                </filter>
-              </filters>
+              <compileSourceRoots>
+                <!-- The first is shared with faro-spark2, which has its own in place of the second. -->
+                <root>${project.basedir}/src/main/java</root>
+                <root>${project.basedir}/src/main/spark3</root>
+              </compileSourceRoots>
             </configuration>
           </execution>
         </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
       </plugin>
     </plugins>
   </build>

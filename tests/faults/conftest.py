@@ -6,7 +6,6 @@ import time
 import pytest
 
 from harness import nodes
-from harness.driver import spark_version
 from harness.evidence import Evidence, running_tasks
 from harness.gates import Gate
 from harness.waiting import until
@@ -20,14 +19,11 @@ EXECUTORS = {
 HANG_S = 120
 
 
-def pytest_collection_modifyitems(config, items):
-    """Runs the tests of the shared session in a row, and on Spark 4 only those that depend on Spark's version."""
+def pytest_collection_modifyitems(items):
+    """Runs the tests of the shared session in a row."""
     ours = [item for item in items if item.path.parent.name == "faults"]
     others = [item for item in items if item not in ours]
-    left_out = [item for item in ours if spark_version() >= (4, 0) and not item.get_closest_marker("every_spark")]
-    config.hook.pytest_deselected(items=left_out)
-    kept = [item for item in ours if item not in left_out]
-    items[:] = others + sorted(kept, key=lambda item: "spark" not in item.fixturenames)
+    items[:] = others + sorted(ours, key=lambda item: "spark" not in item.fixturenames)
 
 
 @pytest.fixture(scope="session")

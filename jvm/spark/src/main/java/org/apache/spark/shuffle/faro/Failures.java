@@ -50,7 +50,6 @@ final class Failures {
             // The driver cannot say. If the loss stands, the stage's next attempt finds it.
             cause.addSuppressed(e);
         }
-        return new FetchFailedException(
-                location, range.shuffleId, NO_MAP, NO_MAP, range.startPartition, cause.getMessage(), cause);
+        return SparkVersion.fetchFailed(location, range.shuffleId, NO_MAP, NO_MAP, range.startPartition, cause);
     }
 }

@@ -62,7 +62,9 @@ public final class FaroShuffleDataIO implements ShuffleDataIO {
 
         @Override
         public Map<String, String> initializeApplication() {
-            manager.startApplication();
+            if (SparkRelease.isAtLeast(3, 5)) {
+                manager.startApplication();
+            }
             return wrapped.initializeApplication();
         }
 
@@ -78,17 +80,27 @@ public final class FaroShuffleDataIO implements ShuffleDataIO {
 
         @Override
         public void removeShuffle(int shuffleId, boolean blocking) {
-            // Spark 4 reads spark.shuffle.service.removeShuffle before the manager can turn it off, and would ask a
-            // shuffle service on Faro's made-up host to delete every output that it still knows of.
+            if (SparkRelease.isAtLeast(3, 3)) {
+                hideFromShuffleService(shuffleId);
+            }
+            wrapped.removeShuffle(shuffleId, blocking);
+        }
+
+        /**
+         * Spark 4 reads spark.shuffle.service.removeShuffle before the manager can turn it off, and would ask a shuffle
+         * service on Faro's made-up host to delete every output that it still knows of.
+         */
+        @OnSpark(from = "3.3")
+        private void hideFromShuffleService(int shuffleId) {
             MapOutputTrackerMaster tracker = (MapOutputTrackerMaster) env.mapOutputTracker();
             if (env.blockManager().externalShuffleServiceEnabled()
                     && manager.stores(shuffleId)
                     && tracker.containsShuffle(shuffleId)) {
                 tracker.unregisterAllMapAndMergeOutput(shuffleId);
             }
-            wrapped.removeShuffle(shuffleId, blocking);
         }
 
+        @OnSpark(from = "3.5")
         @Override
         public boolean supportsReliableStorage() {
             return manager.isReliable() || wrapped.supportsReliableStorage();

@@ -14,7 +14,7 @@ import org.apache.spark.shuffle.ShuffleHandle;
  * {@code spark.executor.userClassPathFirst}. So the fields have only the JDK's types, and {@link #of} is the one way to
  * recognise a handle.
  */
-final class FaroShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C> {
+final class FaroShuffleHandle<K, V, C> extends HandleBase<K, V, C> {
     private static final long serialVersionUID = 2;
 
     private final byte[] ticket;

@@ -14,7 +14,6 @@ import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
 import org.apache.spark.shuffle.ShuffleWriter;
-import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.util.Utils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -25,7 +24,7 @@ import org.slf4j.LoggerFactory;
  *
  * <p>It extends Spark's manager because Spark SQL copies every row for any other.
  */
-public final class FaroShuffleManager extends SortShuffleManager {
+public final class FaroShuffleManager extends ManagerBase {
     private static final Logger LOG = LoggerFactory.getLogger(FaroShuffleManager.class);
 
     private final SparkConf conf;
@@ -33,11 +32,11 @@ public final class FaroShuffleManager extends SortShuffleManager {
     private final boolean hasCluster;
     private final boolean reliable;
     private final Registrations registered = new Registrations();
+    private boolean started;
 
     public FaroShuffleManager(SparkConf conf, boolean isDriver) {
         super(conf);
         this.conf = conf;
-        SparkVersion.requireSupported(org.apache.spark.package$.MODULE$.SPARK_VERSION());
         SparkSettings settings = new SparkSettings(conf);
         client = new Client(SparkSettings.PREFIX, settings.faro(), settings.nativeMemory(), settings.taskSlots());
         try {
@@ -61,6 +60,7 @@ public final class FaroShuffleManager extends SortShuffleManager {
     @Override
     public <K, V, C> ShuffleHandle registerShuffle(int shuffleId, ShuffleDependency<K, V, C> dependency) {
         if (hasCluster) {
+            startApplication();
             registered.drainCollected(this::releaseIfNeverRun);
             RecordFormat format = RecordFormat.of(dependency);
             Optional<Shuffle> shuffle = client.register(
@@ -122,9 +122,12 @@ public final class FaroShuffleManager extends SortShuffleManager {
         }
     }
 
-    /** Called in the driver once the application has an id, which is after this manager is made. */
-    void startApplication() {
-        if (hasCluster) {
+    /**
+     * Starts the master in the driver, once. The application needs an id, which it gets after this manager is made and,
+     * before Spark 3.5, after its storage plugin is too. The first shuffle then starts the master.
+     */
+    synchronized void startApplication() {
+        if (hasCluster && !started) {
             String host = conf.get("spark.driver.host");
             client.startMaster(
                     conf.get("spark.driver.bindAddress", host),
@@ -133,6 +136,7 @@ public final class FaroShuffleManager extends SortShuffleManager {
                     conf.get("spark.app.name"),
                     Utils.getCurrentUserName());
             MapLocation.disableLocality();
+            started = true;
         }
     }
 

@@ -54,8 +54,8 @@ final class FaroShuffleReader<K, C> implements ShuffleReader<K, C> {
                                     FaroShuffleReader.<Product2<K, Object>>cast(records), context));
         }
         if (dependency.keyOrdering().isDefined()) {
-            records = SparkVersion.<K, C>sorter(context, dependency.keyOrdering(), dependency.serializer())
-                    .insertAllAndUpdateMetrics(records);
+            records = new SortedIterator<>(
+                    SparkVersion.sorter(context, dependency.keyOrdering(), dependency.serializer()), records, context);
         }
         return new InterruptibleIterator<>(context, records);
     }

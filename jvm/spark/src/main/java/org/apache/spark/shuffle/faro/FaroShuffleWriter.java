@@ -65,7 +65,7 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
                 : Option.empty();
     }
 
-    @Override
+    @SuppressWarnings("MissingOverride") // Spark has had this method since 3.2.
     public long[] getPartitionLengths() {
         return output.weights;
     }

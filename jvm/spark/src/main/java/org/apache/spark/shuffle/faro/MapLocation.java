@@ -24,12 +24,15 @@ final class MapLocation {
      */
     static void disableLocality() {
         try {
-            Field enabled = MapOutputTrackerMaster.class.getDeclaredField("shuffleLocalityEnabled");
-            enabled.setAccessible(true);
-            enabled.setBoolean(SparkEnv.get().mapOutputTracker(), false);
-        } catch (ReflectiveOperationException e) {
+            Locality.ENABLED.setBoolean(SparkEnv.get().mapOutputTracker(), false);
+        } catch (IllegalAccessException | LinkageError e) {
             LoggerFactory.getLogger(MapLocation.class)
                     .warn("Set spark.shuffle.reduceLocality.enabled=false; Faro cannot on this build of Spark", e);
         }
+    }
+
+    /** A class of its own, so that Faro still runs on a build of Spark that lacks the field. */
+    private static final class Locality {
+        static final Field ENABLED = SparkRelease.field(MapOutputTrackerMaster.class, "shuffleLocalityEnabled");
     }
 }

@@ -1,6 +1,5 @@
 package org.apache.spark.shuffle.faro;
 
-import faro.core.FaroException;
 import faro.core.PageWriter;
 import faro.core.Pages;
 import java.lang.reflect.Field;
@@ -20,8 +19,8 @@ import scala.collection.Iterator;
  * <p>Only this class and {@link RowIterator} need Spark SQL, and they are loaded only for its shuffles.
  */
 final class Rows {
-    private static final Field FIELDS = field("numFields");
-    private static final Field DATA_SIZE = field("dataSize");
+    private static final Field FIELDS = SparkRelease.field(UnsafeRowSerializer.class, "numFields");
+    private static final Field DATA_SIZE = SparkRelease.field(UnsafeRowSerializer.class, "dataSize");
 
     /** Up to here, copying by words costs less than the call to a bulk copy. */
     private static final int SHORT_ROW = 64;
@@ -70,16 +69,6 @@ final class Rows {
             Platform.copyMemory(base, from, null, to, size);
         }
         return size;
-    }
-
-    private static Field field(String name) {
-        try {
-            Field field = UnsafeRowSerializer.class.getDeclaredField(name);
-            field.setAccessible(true);
-            return field;
-        } catch (NoSuchFieldException e) {
-            throw new FaroException("This build of Spark has no UnsafeRowSerializer." + name + ", which Faro needs", e);
-        }
     }
 
     private static Object get(Field field, Serializer serializer) {

@@ -13,6 +13,7 @@ import scala.Tuple2;
 final class SparkSettings {
     static final String PREFIX = "spark.faro.";
 
+    private static final String TRACKING = "spark.dynamicAllocation.shuffleTracking.";
     private static final Pattern LOCAL_MASTER = Pattern.compile("local(?:\\[(?:(\\d+)|(\\*)).*)?");
     private static final String[] ENCRYPTION = {
         "spark.io.encryption.enabled",
@@ -82,11 +83,17 @@ final class SparkSettings {
 
     /** Sets what the driver needs in order to treat map output as remote. */
     void adapt(boolean reliable) {
-        FaroShuffleDataIO.install(conf);
+        SparkVersion.installStoragePlugin(conf);
         conf.setIfMissing("spark.shuffle.service.removeShuffle", "false");
-        if (reliable) {
+        if (reliable && SparkRelease.isAtLeast(3, 5)) {
             // Tracking would keep every executor that ran a map, though it holds nothing.
-            conf.setIfMissing("spark.dynamicAllocation.shuffleTracking.enabled", "false");
+            conf.setIfMissing(TRACKING + "enabled", "false");
+        } else if (reliable && SparkRelease.isAtLeast(3, 0) && allocatesDynamically()) {
+            // These versions allocate only with tracking or a shuffle service, so let tracking keep nothing for longer.
+            conf.setIfMissing(TRACKING + "enabled", "true");
+            conf.setIfMissing(
+                    TRACKING + "timeout",
+                    conf.getTimeAsSeconds("spark.dynamicAllocation.executorIdleTimeout", "60s") + "s");
         }
     }
 

@@ -78,9 +78,10 @@ class SparkSettingsTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"2.4.8", "3.4.4", "3.50.0", "4.4.0", "4.30.0", "5.0.0-preview1"})
+    @ValueSource(strings = {"2.3.4", "2.40.0", "3.6.0", "3.50.0", "4.4.0", "4.30.0", "5.0.0-preview1"})
     void anUnsupportedSparkIsRefusedByName(String version) {
-        String message = assertThrows(FaroException.class, () -> SparkVersion.requireSupported(version))
+        String message = assertThrows(
+                        FaroException.class, () -> SparkRelease.requireServedBy(SparkRelease.SPARK3_JAR, version))
                 .getMessage();
         assertTrue(message.endsWith(version), message);
     }

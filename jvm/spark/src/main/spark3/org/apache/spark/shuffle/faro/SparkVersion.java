@@ -1,32 +1,39 @@
 package org.apache.spark.shuffle.faro;
 
-import faro.core.FaroException;
+import faro.core.Inputs;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.reflect.Array;
-import java.util.regex.Pattern;
+import org.apache.spark.MapOutputTracker;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.scheduler.MapStatus$;
 import org.apache.spark.serializer.Serializer;
+import org.apache.spark.shuffle.FetchFailedException;
+import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.BlockManagerId;
+import org.apache.spark.storage.ShuffleBlockId;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
+import scala.Tuple2;
+import scala.Tuple3;
+import scala.collection.Iterator;
+import scala.collection.Seq;
 import scala.math.Ordering;
 
-/** All that differs between the supported versions of Spark. Each signature is looked up once per process. */
+/**
+ * The calls that differ between versions, for Spark 3.0 and later. The jar for 2.4 has a class of the same name and
+ * methods. Each signature is looked up once per process.
+ */
 final class SparkVersion {
-    private static final Pattern SUPPORTED = Pattern.compile("(3\\.5|4\\.[0-3])(\\D.*)?");
-
     private SparkVersion() {}
 
-    static void requireSupported(String version) {
-        if (!SUPPORTED.matcher(version).matches()) {
-            throw new FaroException("This Faro jar supports Spark 3.5 to 4.3, not Spark " + version);
-        }
+    static void installStoragePlugin(SparkConf conf) {
+        FaroShuffleDataIO.install(conf);
     }
 
     /** Whether Spark will compare the attempts of a map by a checksum of their rows. */
@@ -46,6 +53,26 @@ final class SparkVersion {
         }
     }
 
+    static Inputs inputs(MapOutputTracker tracker, ReadRange range) {
+        Inputs inputs = new Inputs();
+        Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> locations = mapSizes(tracker, range);
+        while (locations.hasNext()) {
+            Iterator<Tuple3<BlockId, Object, Object>> blocks =
+                    locations.next()._2().iterator();
+            while (blocks.hasNext()) {
+                Tuple3<BlockId, Object, Object> block = blocks.next();
+                ShuffleBlockId id = (ShuffleBlockId) block._1();
+                inputs.add((Integer) block._3(), id.mapId(), id.reduceId());
+            }
+        }
+        return inputs;
+    }
+
+    static FetchFailedException fetchFailed(
+            BlockManagerId location, int shuffleId, long mapId, int map, int partition, Throwable cause) {
+        return new FetchFailedException(location, shuffleId, mapId, map, partition, cause.getMessage(), cause);
+    }
+
     @SuppressWarnings("unchecked")
     static <K, C> ExternalSorter<K, C, C> sorter(
             TaskContext context, Option<Ordering<K>> order, Serializer serializer) {
@@ -57,7 +84,27 @@ final class SparkVersion {
         }
     }
 
-    /** A class of its own, so that an unsupported version is refused by name before any lookup can fail. */
+    /** By location, each block that has data, with its size and the index of its map. */
+    private static Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> mapSizes(
+            MapOutputTracker tracker, ReadRange range) {
+        return SparkRelease.isAtLeast(3, 1)
+                ? mapSizesByExecutor(tracker, range)
+                : Spark30.mapSizes(
+                        tracker,
+                        range.shuffleId,
+                        range.startMap,
+                        range.endMap,
+                        range.startPartition,
+                        range.endPartition);
+    }
+
+    @OnSpark(from = "3.1")
+    private static Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> mapSizesByExecutor(
+            MapOutputTracker tracker, ReadRange range) {
+        return tracker.getMapSizesByExecutorId(
+                range.shuffleId, range.startMap, range.endMap, range.startPartition, range.endPartition);
+    }
+
     private static final class Calls {
         static final MethodHandle ROW_CHECKSUMS;
         static final MethodHandle MAP_STATUS;
@@ -87,7 +134,7 @@ final class SparkVersion {
                             new Object[] {noChecksums});
                 }
             } catch (ReflectiveOperationException e) {
-                throw new FaroException("This build of Spark differs from the releases that Faro supports: " + e, e);
+                throw SparkRelease.differs(e);
             }
         }
 

@@ -1,0 +1,13 @@
+package org.apache.spark.shuffle.faro;
+
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.shuffle.BaseShuffleHandle;
+
+/** Spark's handle, under one constructor for both jars. */
+abstract class HandleBase<K, V, C> extends BaseShuffleHandle<K, V, C> {
+    private static final long serialVersionUID = 1;
+
+    HandleBase(int shuffleId, ShuffleDependency<K, V, C> dependency) {
+        super(shuffleId, dependency);
+    }
+}
