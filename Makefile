@@ -8,6 +8,7 @@ SPARK ?= 3.5
 # How long `make soak` runs.
 MINUTES ?= 20
 TPCH := .build/tpch-1
+ZOOKEEPER := .build/zookeeper/installed
 LINT := .build/lint/bin
 JAR := jvm/spark/target/faro-spark.jar
 JAR2 := jvm/spark2/target/faro-spark2.jar
@@ -23,7 +24,7 @@ demo: dist .build/spark-$(SPARK)/installed $(TPCH)
 	@.build/spark-$(SPARK)/bin/python -m bench.demo
 
 # For example: make bench SUITE="tpch varied" SPARK=4.3 ARGS="--runs 5", or CELEBORN=path/to/built/tree.
-bench: dist .build/spark-$(SPARK)/installed $(TPCH)
+bench: dist .build/spark-$(SPARK)/installed $(TPCH) $(ZOOKEEPER)
 	@.build/spark-$(SPARK)/bin/python -m bench $(SUITE) $(if $(CELEBORN),--celeborn "$(CELEBORN)") $(ARGS)
 
 # For example: make soak MINUTES=5 ARGS="--seed 7".
@@ -39,13 +40,13 @@ test-spark-4.3: MARKS = $(if $(ALL),every_spark or pyspark,every_spark and not s
 test-all: ALL = yes
 test-all: test
 
-test-rust:
+test-rust: $(ZOOKEEPER)
 	cargo test --workspace
 
 test-jvm: target/release/libfaro_jni.so
 	$(MVN) test
 
-$(SPARKS:%=test-spark-%): test-spark-%: dist .build/spark-%/installed
+$(SPARKS:%=test-spark-%): test-spark-%: dist .build/spark-%/installed $(ZOOKEEPER)
 	.build/spark-$*/bin/python -m pytest -m "$(MARKS)" $(ARGS)
 
 lint: .build/lint/installed .build/spark-3.5/installed target/release/libfaro_jni.so
@@ -93,6 +94,10 @@ $(SPARKS:%=.build/spark-%/installed): requirements/common.txt
 .build/%/installed: requirements/%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile -r requirements/$*.txt
+	@touch $@
+
+$(ZOOKEEPER): harness/zookeeper-server/pom.xml
+	mvn -q -B -f $< dependency:copy-dependencies -DoutputDirectory="$(abspath $(@D))"
 	@touch $@
 
 $(TPCH): | .build/spark-$(SPARK)/installed

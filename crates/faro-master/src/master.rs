@@ -84,7 +84,7 @@ impl Master {
     pub async fn start(config: MasterConfig, env: Env) -> io::Result<Self> {
         let listener = env.network.listen(&config.listen).await?;
         let port = listener.local_addr()?.port();
-        let addresses = config.cluster.addresses();
+        let addresses = &config.cluster.workers(&env).await.map_err(io::Error::other)?;
         let placements = Placements::new(config.replicas, env.entropy.draw() as u16);
         let shared = Arc::new(Shared {
             app: AppId(env.entropy.draw()),

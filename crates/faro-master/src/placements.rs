@@ -153,7 +153,7 @@ impl Placements {
                 _ => live.push((id..id + 1).into()),
             }
         }
-        Renew { horizon: self.horizon, live, stopped: false }
+        Renew { horizon: self.horizon, live, ..Renew::default() }
     }
 
     fn create(&mut self, slots: u32) -> Shuffle {

@@ -1,7 +1,7 @@
 //! `HOST:PORT`, as people type it.
 
 use std::fmt;
-use std::net::{Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 /// A host name or IP address, and a port. Names are resolved at each connection, since a worker may move.
@@ -28,6 +28,11 @@ impl Address {
     /// The host, without brackets.
     pub fn host(&self) -> &str {
         &self.host
+    }
+
+    /// The host, unless it is a name.
+    pub fn ip(&self) -> Option<IpAddr> {
+        self.host.parse().ok()
     }
 
     /// The port.

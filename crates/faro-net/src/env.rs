@@ -1,7 +1,7 @@
 //! The network and the randomness that every part of Faro is handed.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -26,6 +26,11 @@ pub trait Network: Send + Sync {
 
     /// Listens on `address`; port 0 takes any free one.
     async fn listen(&self, address: &Address) -> io::Result<Box<dyn Listener>>;
+
+    /// The IP addresses of `host`. The caller sets the deadline. A network without a name service knows none.
+    async fn resolve(&self, _host: &str) -> io::Result<Vec<IpAddr>> {
+        Ok(Vec::new())
+    }
 }
 
 /// A listening socket.
@@ -78,6 +83,10 @@ impl Network for System {
         socket.set_reuseaddr(true)?;
         socket.bind(resolved)?;
         Ok(Box::new(socket.listen(BACKLOG)?))
+    }
+
+    async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>> {
+        Ok(lookup_host((host, 0)).await?.map(|address| address.ip()).collect())
     }
 }
 

@@ -137,6 +137,9 @@ pub struct Welcome {
     /// The release of Faro that it runs.
     #[prost(string, tag = "7")]
     pub version: String,
+    /// Where tasks reach it, as `HOST:PORT`, or empty for wherever the master did.
+    #[prost(string, tag = "8")]
+    pub address: String,
 }
 
 /// How much more a worker can take, for placement.
@@ -278,6 +281,9 @@ pub struct Renew {
     /// The application has stopped, and all its data is released.
     #[prost(bool, tag = "3")]
     pub stopped: bool,
+    /// The Ed25519 public key of the renewals that the master leaves in ZooKeeper, or empty.
+    #[prost(bytes = "vec", tag = "4")]
+    pub signer: Vec<u8>,
 }
 
 /// Asks for a slot's epochs.

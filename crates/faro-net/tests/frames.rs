@@ -79,7 +79,8 @@ fn requests() -> impl Strategy<Value = Request> {
         (any::<(u64, bool)>(), vec(span(), 0..3)).prop_map(|((horizon, stopped), live)| Request::Renew(Renew {
             horizon,
             live,
-            stopped
+            stopped,
+            signer: vec![7; 32]
         })),
         (any::<(u64, u32)>(), proptest::option::of(key()), vec(failure, 0..2)).prop_map(
             |((shuffle, slot), advance, failures)| Request::Locate(Locate { shuffle, slot, advance, failures })

@@ -1,80 +1,47 @@
-//! Which Faro workers exist.
+//! Which Faro workers exist, and which shuffles are released.
+//!
+//! A [`Cluster`] is a list of addresses and names, or a path in ZooKeeper. A master follows it through a [`Follower`],
+//! and a worker joins it through a [`Membership`]. The registry only ever suggests: who a worker is comes from its own
+//! greeting, and data is freed only on a master's word. `docs/cluster.md` describes the nodes in ZooKeeper.
 
-use std::collections::BTreeSet;
-use std::fmt;
-use std::str::FromStr;
+mod cluster;
+mod follower;
+mod names;
+mod zookeeper;
 
-use faro_net::{Address, AddressError};
+use faro_format::WorkerId;
+use faro_net::Address;
 
-/// Where a cluster's workers are: a fixed list of at least one address, each named once.
+pub use cluster::{Cluster, ClusterError};
+pub use follower::{Application, Follower};
+pub use zookeeper::{Ensemble, Holder, Membership, verify_renewal};
+
+/// A place where a worker may be. None of it is proven.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cluster {
-    addresses: Vec<Address>,
+pub struct Listed {
+    /// Where.
+    pub address: Address,
+    /// Which worker, if the registry says.
+    pub worker: Option<WorkerId>,
+    /// Its machine, or empty.
+    pub node: String,
+    /// That machine's zone, or empty.
+    pub zone: String,
 }
 
-/// Text that names no cluster.
+impl From<Address> for Listed {
+    fn from(address: Address) -> Self {
+        Self { address, worker: None, node: String::new(), zone: String::new() }
+    }
+}
+
+/// Why the registry gave no answer.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum ClusterError {
-    /// There is nothing but separators.
-    #[error("no worker is listed; write HOST:PORT,HOST:PORT")]
-    Empty,
-    /// An entry is not an address.
-    #[error(transparent)]
-    Address(#[from] AddressError),
-    /// No worker can be at this address.
-    #[error("{0} has port 0; write the port that the worker listens on")]
-    PortZero(Address),
-    /// It names a registry.
-    #[error("this version cannot find workers through ZooKeeper; list them as HOST:PORT,HOST:PORT")]
-    ZooKeeper,
-}
-
-impl Cluster {
-    /// The workers' addresses, in order.
-    pub fn addresses(&self) -> &[Address] {
-        &self.addresses
-    }
-}
-
-impl FromStr for Cluster {
-    type Err = ClusterError;
-
-    fn from_str(text: &str) -> Result<Self, ClusterError> {
-        if text.trim().to_ascii_lowercase().starts_with("zk://") {
-            return Err(ClusterError::ZooKeeper);
-        }
-        let entries = text.split([',', '\n']).filter(|entry| !entry.trim().is_empty());
-        let addresses = entries.map(str::parse).collect::<Result<BTreeSet<Address>, _>>()?;
-        match addresses.iter().find(|address| address.port() == 0) {
-            Some(address) => Err(ClusterError::PortZero(address.clone())),
-            None if addresses.is_empty() => Err(ClusterError::Empty),
-            None => Ok(Self { addresses: addresses.into_iter().collect() }),
-        }
-    }
-}
-
-impl fmt::Display for Cluster {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.addresses.iter().map(Address::to_string).collect::<Vec<_>>().join(","))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn spaces_case_repeats_and_a_trailing_comma_change_nothing() {
-        let cluster: Cluster = " B:2 , a:1,\r\nb:2,".parse().unwrap();
-        assert_eq!(cluster.to_string(), "a:1,b:2");
-    }
-
-    #[test]
-    fn a_bad_list_names_its_bad_entry() {
-        for (typed, cause) in [("a:1,b", "\"b\""), (" , ", "no worker"), ("a:0", "a:0"), ("ZK://a:1/faro", "ZooKeeper")]
-        {
-            let error = typed.parse::<Cluster>().unwrap_err().to_string();
-            assert!(error.contains(cause), "{error}");
-        }
-    }
+pub enum RegistryError {
+    /// Waiting may mend it.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The login cannot be read or is not let in, which an operator must mend.
+    #[error("{0}")]
+    Refused(String),
 }

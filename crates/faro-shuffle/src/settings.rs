@@ -92,7 +92,7 @@ impl Settings {
             }
             set(&mut settings, value).map_err(|cause| bad(format!("{key}={value}: {cause}")))?;
         }
-        match settings.cluster.as_ref().map(|cluster| cluster.addresses().len()) {
+        match settings.cluster.as_ref().and_then(Cluster::most_workers) {
             Some(workers) if workers < settings.replicas => Err(bad(format!(
                 "{prefix}cluster lists {workers} distinct worker(s), fewer than the {} copies of {prefix}replicas; \
                  list more workers, or set {prefix}replicas={workers}",
@@ -142,7 +142,7 @@ mod tests {
             (&[("x.faro.replcias", "2")][..], "did you mean x.faro.replicas?"),
             (&[("x.faro.compression", "lz4")], "its settings are x.faro.cluster"),
             (&[("x.faro.cluster", "a:1,b")], "the port is missing"),
-            (&[("x.faro.cluster", "a:1,A:1")], "fewer than the 2 copies of x.faro.replicas"),
+            (&[("x.faro.cluster", "10.0.0.1:1,10.0.0.1:1")], "fewer than the 2 copies of x.faro.replicas"),
             (&[("x.faro.replicas", "0")], "from 1 to 5"),
             (&[("x.faro.fallback", "maybe")], "true or false"),
             (&[("x.faro.worker.wait", "30")], "with its unit"),

@@ -7,6 +7,7 @@ use bytesize::ByteSize;
 use faro_format::WorkerId;
 use faro_format::block::{MAX_BATCH, MAX_BLOCK};
 use faro_net::{Address, Gate};
+use faro_registry::Cluster;
 
 use crate::disk::file::STAGING;
 use crate::segment::{self, MAX_SEGMENT};
@@ -21,6 +22,10 @@ pub struct Settings {
     pub listen: Address,
     /// Who may use it.
     pub gate: Gate,
+    /// The ZooKeeper ensemble with which it registers.
+    pub registry: Option<Cluster>,
+    /// Where others reach it, if not where it listens. Port 0 stands for the one that it listens on.
+    pub advertise: Option<Address>,
     /// The machine that it is on, or empty if its address tells.
     pub node: String,
     /// That machine's zone, or empty.
@@ -45,6 +50,8 @@ impl Settings {
         Self {
             listen,
             gate: Gate::default(),
+            registry: None,
+            advertise: None,
             node: String::new(),
             zone: String::new(),
             insecure: false,

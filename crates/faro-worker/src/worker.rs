@@ -79,7 +79,7 @@ impl Worker {
         }
         let lease_ms = u64::try_from(settings.lease.as_millis()).unwrap_or(u64::MAX);
         let (node, zone, version) = (settings.node.clone(), settings.zone.clone(), env!("CARGO_PKG_VERSION").into());
-        let welcome = Welcome { worker: id.0, boot: boot.0, lease_ms, node, zone, load: None, version };
+        let welcome = Welcome { worker: id.0, boot: boot.0, lease_ms, node, zone, version, ..Welcome::default() };
         let service = Arc::new(Service { gate: settings.gate.clone(), welcome, store, fetcher });
         tasks.spawn(keep_house(service.clone()));
         let shared = service.clone();

@@ -148,5 +148,5 @@ fn a_shuffle_written_after_its_release_gets_a_new_id() {
         assert!(after.version > before.version);
         assert_eq!((after.stored_as, after.epochs.len()), (2, 1));
     }
-    assert_eq!(fixture.placements.renewal(), Renew { horizon: 3, live: vec![(1..3).into()], stopped: false });
+    assert_eq!(fixture.placements.renewal(), Renew { horizon: 3, live: vec![(1..3).into()], ..Renew::default() });
 }

@@ -217,7 +217,7 @@ impl Client {
 
     pub async fn renew(&mut self, horizon: u64, live: &[u64], stopped: bool) {
         let live = live.iter().map(|&shuffle| (shuffle..shuffle + 1).into()).collect();
-        self.session.call(&Request::Renew(Renew { horizon, live, stopped }), &[]).await.unwrap();
+        self.session.call(&Request::Renew(Renew { horizon, live, stopped, ..Renew::default() }), &[]).await.unwrap();
     }
 }
 
