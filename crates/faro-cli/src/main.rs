@@ -37,7 +37,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run a worker
-    Worker(worker::Args),
+    Worker(Box<worker::Args>),
     /// Run a trial cluster in one process, and print the settings that reach it
     Local(local::Args),
     /// Push generated data to workers, read it back verified, and report throughput and latency
@@ -64,7 +64,7 @@ fn main() -> ExitCode {
     cli.logs.start();
     process::raise_descriptor_limit();
     let outcome = match cli.command {
-        Command::Worker(args) => worker::run(args, &settings),
+        Command::Worker(args) => worker::run(*args, &settings),
         Command::Local(args) => local::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Completions { shell } => completions(shell),

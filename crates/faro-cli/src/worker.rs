@@ -37,6 +37,14 @@ pub struct Args {
     #[arg(long)]
     insecure: bool,
 
+    /// Register with ZooKeeper; to log in, add ?auth=FILE [default: applications list the workers]
+    #[arg(long, value_name = "zk://HOST:PORT,…/faro")]
+    registry: Option<Cluster>,
+
+    /// Where others reach this worker [default: where it listens]
+    #[arg(long, value_name = "HOST[:PORT]", value_parser = |text: &str| Address::parse_or(text, 0))]
+    advertise: Option<Address>,
+
     /// The machine that this is on, so that copies go to different ones [default: the host of its address]
     #[arg(long, value_name = "NAME")]
     node: Option<String>,
@@ -109,6 +117,8 @@ pub fn run(args: Args, resolved: &Resolved) -> Result<(), Failure> {
         process::keep_heap_small();
         let settings = Settings {
             insecure: args.insecure,
+            registry: args.registry,
+            advertise: args.advertise,
             node: args.node.unwrap_or_default(),
             zone: args.zone.unwrap_or_default(),
             ..args.tuning.settings(args.listen)

@@ -25,6 +25,15 @@ impl Address {
         Self { host: host.trim_start_matches('[').trim_end_matches(']').to_ascii_lowercase(), port }
     }
 
+    /// Reads `HOST:PORT`, or a host alone, which then has `port`.
+    pub fn parse_or(text: &str, port: u16) -> Result<Self, AddressError> {
+        match text.trim() {
+            host if host.parse::<Ipv6Addr>().is_ok() => Ok(Self::new(host, port)),
+            host if !host.contains(':') || host.ends_with(']') => format!("{host}:{port}").parse(),
+            address => address.parse(),
+        }
+    }
+
     /// The host, without brackets.
     pub fn host(&self) -> &str {
         &self.host

@@ -53,7 +53,11 @@ pub fn run(args: Args) -> Result<(), Failure> {
     let env = Env::system();
     let shape = Arc::new(Shape::new(AppId(env.entropy.draw()), args.size, args.block_size, args.batch_size)?);
     let target = |address: &faro_net::Address| Target::new(env.clone(), address.clone(), shape.clone());
-    let targets: Vec<_> = args.cluster.addresses().iter().map(target).collect();
+    let runtime = process::runtime(args.threads)?;
+    let targets: Vec<_> = runtime.block_on(args.cluster.workers(&env))?.iter().map(target).collect();
+    if targets.is_empty() {
+        return Err(format!("no worker is registered at {}", args.cluster).into());
+    }
     writeln!(
         std::io::stdout(),
         "To each of {} workers, over {} connections: {} maps x {} partitions, in blocks of {}",
@@ -63,7 +67,7 @@ pub fn run(args: Args) -> Result<(), Failure> {
         shape.partitions,
         ByteSize(args.block_size)
     )?;
-    process::runtime(args.threads)?.block_on(async {
+    runtime.block_on(async {
         let mut stop = Stop::catch()?;
         let outcome = tokio::select! {
             outcome = measure(&targets, args.connections.get()) => outcome,

@@ -90,7 +90,8 @@ mod tests {
 
     #[test]
     fn a_login_is_read_as_editors_save_it() {
-        let text = "\u{feff}# ours\r\nScheme = 'SASL'\r\n user=\"a\"\r\npassword = ' b:c'\r\nacl = ['digest:x:aGFzaA==:Rd']";
+        let text =
+            "\u{feff}# ours\r\nScheme = 'SASL'\r\n user=\"a\"\r\npassword = ' b:c'\r\nacl = ['digest:x:aGFzaA==:Rd']";
         let Ok(Login { sasl: true, user, password, acl }) = Login::parse(text) else { panic!("not read") };
         assert_eq!((user.as_str(), password.as_str()), ("a", " b:c"));
         assert_eq!(acl[1..], [Acl::new(Permission::READ | Permission::DELETE, AuthId::new("digest", "x:aGFzaA=="))]);

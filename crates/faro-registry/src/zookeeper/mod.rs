@@ -62,10 +62,7 @@ impl Ensemble {
             Some(_) => return bad("the only option is auth=FILE"),
         };
         let (servers, path) = place.split_once('/').unwrap_or((place, ""));
-        let with_port = |server: &str| match server.contains(':') && !server.ends_with(']') {
-            true => server.parse(),
-            false => format!("{server}:{DEFAULT_PORT}").parse(),
-        };
+        let with_port = |server: &str| Address::parse_or(server, DEFAULT_PORT);
         let (servers, path) = (cluster::addresses(servers, with_port)?, path.trim().trim_end_matches('/'));
         let is_plain = |part: &str| {
             !["", ".", ".."].contains(&part) && part.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c))

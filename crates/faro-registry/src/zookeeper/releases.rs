@@ -60,7 +60,8 @@ pub async fn watch(ensemble: &Ensemble, client: &Client, holder: &Arc<dyn Holder
             watches.missing.send_if_modified(|missing| missing.extract_if(.., |id| !shuffles.contains(id)).count() > 0);
             for shuffle in shuffles {
                 watches.shuffles.entry(shuffle).or_insert_with(|| {
-                    let watch = watch_shuffle(client.clone(), format!("{path}/{shuffle}"), shuffle, watches.missing.clone());
+                    let watch =
+                        watch_shuffle(client.clone(), format!("{path}/{shuffle}"), shuffle, watches.missing.clone());
                     AbortOnDropHandle::new(tokio::spawn(watch))
                 });
             }
