@@ -1,25 +1,9 @@
-//! Who is on each end of a connection, and what a client may ask.
+//! Who a client has proved to be, and what it may ask.
 
+use faro_credentials::Purpose;
 use faro_format::AppId;
 
-use crate::message::{AppInfo, Hello, Refusal, RefusalCode};
-
-/// What a client shows a server.
-#[derive(Clone, Debug)]
-pub struct Identity {
-    pub(crate) hello: Hello,
-}
-
-/// A client without credentials.
-impl From<Hello> for Identity {
-    fn from(hello: Hello) -> Self {
-        Self { hello }
-    }
-}
-
-/// How a server decides who a client is.
-#[derive(Clone, Debug, Default)]
-pub struct Gate {}
+use crate::message::{AppInfo, Refusal, RefusalCode};
 
 /// What a client has proved to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,6 +18,17 @@ pub enum Role {
     Observer,
     /// An operator, who sees all status, drains and evicts.
     Operator,
+}
+
+impl From<Purpose> for Role {
+    fn from(purpose: Purpose) -> Self {
+        match purpose {
+            Purpose::Task => Self::Task,
+            Purpose::Master => Self::Master,
+            Purpose::Operator => Self::Operator,
+            Purpose::Observer => Self::Observer,
+        }
+    }
 }
 
 /// A tenant's claims.

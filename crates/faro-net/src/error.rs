@@ -11,10 +11,16 @@ pub enum NetError {
     /// No connection could be opened.
     #[error("cannot connect: {0}")]
     Unreachable(String),
+    /// An attempt to connect got no answer for this long.
+    #[error("cannot connect: silent for {} s", .0.as_secs())]
+    Unanswered(Duration),
+    /// One side does not trust the other with a TLS session.
+    #[error("{0}")]
+    Untrusted(String),
     /// The connection ended.
     #[error("the connection broke: {0}")]
     Broken(String),
-    /// Nothing moved for this long.
+    /// Nothing moved on an open connection for this long.
     #[error("silent for {} s", .0.as_secs())]
     Silent(Duration),
     /// The peer kept saying that it was busy for this long.
@@ -42,7 +48,7 @@ impl NetError {
 
     /// Whether the peer answered and will not work with this client, which no retry or other peer should hide.
     pub fn is_rejection(&self) -> bool {
-        matches!(self, Self::Version(_)) || self.refusal() == Some(RefusalCode::Denied)
+        matches!(self, Self::Version(_) | Self::Untrusted(_)) || self.refusal() == Some(RefusalCode::Denied)
     }
 
     /// Whether a reset or a flipped bit would explain it, so that it says nothing about the peer.
@@ -52,7 +58,12 @@ impl NetError {
 
     /// Whether the peer did not answer at all.
     pub(crate) fn is_outage(&self) -> bool {
-        matches!(self, Self::Unreachable(_) | Self::Broken(_) | Self::Silent(_))
+        matches!(self, Self::Unreachable(_) | Self::Broken(_)) || self.is_timeout()
+    }
+
+    /// Whether finding it out took a whole timeout.
+    pub(crate) fn is_timeout(&self) -> bool {
+        matches!(self, Self::Unanswered(_) | Self::Silent(_))
     }
 
     /// The error for a well-formed reply to some other request.

@@ -4,6 +4,7 @@
 //! length, and a checksum of the prefix so far and the header. Payloads are blocks, which carry checksums of their
 //! own. Lengths are checked before anything is allocated, and an idle connection holds no buffer.
 
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut};
@@ -14,7 +15,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
 
 use crate::deadline::within;
 use crate::message::{Reply, Request};
-use crate::{NetError, Stream};
+use crate::{NetError, Stream, tls};
 
 /// The version of the protocol.
 pub const VERSION: u8 = 1;
@@ -25,7 +26,7 @@ pub const MAX_HEADER: usize = 1 << 20;
 /// The longest payload.
 pub const MAX_PAYLOAD: usize = MAX_BATCH;
 
-const MAGIC: &[u8; 3] = b"FAR";
+pub(crate) const MAGIC: &[u8; 3] = b"FAR";
 const PREFIX: usize = 16;
 
 /// What a frame's header holds.
@@ -66,6 +67,11 @@ pub fn split(stream: Box<dyn Stream>, patience: Duration) -> (FrameReader, Frame
     (FrameReader { stream: read, patience, unread: 0 }, FrameWriter { stream: write })
 }
 
+/// The stream that [`split`] made these of.
+pub(crate) fn join(reader: FrameReader, writer: FrameWriter) -> Box<dyn Stream> {
+    reader.stream.unsplit(writer.stream)
+}
+
 /// The incoming half of a connection. After an error or a cancelled call it must be dropped.
 pub struct FrameReader {
     stream: ReadHalf<Box<dyn Stream>>,
@@ -79,11 +85,16 @@ impl FrameReader {
     pub async fn header<H: Header>(&mut self, idle: Duration, max_header: usize) -> Result<Option<H>, NetError> {
         self.skip_payload().await?;
         let mut prefix = [0; PREFIX];
-        let first = within(idle, self.stream.read(&mut prefix)).await??;
-        if first == 0 {
-            return Ok(None);
-        }
+        let first = match within(idle, self.stream.read(&mut prefix)).await? {
+            Ok(0) => return Ok(None),
+            // Frames say where they end, so a close between them needs no notice from TLS.
+            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
+            read => read?,
+        };
         self.read(&mut &mut prefix[first..], PREFIX - first).await?;
+        if prefix.starts_with(&[tls::HANDSHAKE, 3]) {
+            return Err(NetError::Malformed("this is TLS, and this side runs without credentials".into()));
+        }
         if !prefix.starts_with(MAGIC) {
             return Err(NetError::Malformed("this is not Faro's protocol".into()));
         }

@@ -1,4 +1,4 @@
-//! How Faro's processes talk: messages, framed connections and deadlines.
+//! How Faro's processes talk: messages, framed connections, deadlines and TLS.
 //!
 //! Every exchange is one request and one reply on a connection that carries nothing else meanwhile. A server that
 //! needs time says [`message::Reply::Busy`] every second, so silence always means failure and liveness never queues
@@ -7,21 +7,31 @@
 
 mod access;
 mod address;
+mod current;
 mod deadline;
 mod env;
 mod error;
 pub mod frame;
+mod gate;
+mod identity;
+mod idle;
 pub mod message;
 mod peer;
 pub mod server;
+mod session;
 pub mod status;
 mod survey;
 mod text;
+mod tls;
 
-pub use access::{Caller, Gate, Identity, Role, Tenant};
+pub use access::{Caller, Role, Tenant};
 pub use address::{Address, AddressError};
 pub use env::{Entropy, Env, Listener, Network, Stream};
 pub use error::NetError;
-pub use peer::{Health, Peer, Session};
+pub use faro_credentials::{Error as CredentialsError, Pass};
+pub use gate::Gate;
+pub use identity::Identity;
+pub use peer::{Health, Peer};
+pub use session::Session;
 pub use survey::survey;
 pub use text::printable;

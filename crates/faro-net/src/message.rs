@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use faro_credentials::{Pass, Proof};
 use faro_format::AppId;
 
 use crate::status::{Drain, Evict, StatusQuery, WorkerStatus};
@@ -79,6 +80,9 @@ pub struct Hello {
     /// How the engine knows the application. Only its master says.
     #[prost(message, optional, tag = "3")]
     pub info: Option<AppInfo>,
+    /// What a worker with credentials goes by, in place of `app`. Any one that holds will do.
+    #[prost(message, repeated, tag = "4")]
+    pub proofs: Vec<Proof>,
 }
 
 impl Hello {
@@ -113,7 +117,7 @@ pub struct AppInfo {
     pub user: String,
 }
 
-/// Who a worker is. A master leaves it empty.
+/// Who a worker is. A master gives only `pass`.
 #[derive(Clone, PartialEq, Eq, prost::Message)]
 pub struct Welcome {
     /// The worker's id.
@@ -140,6 +144,9 @@ pub struct Welcome {
     /// Where tasks reach it, as `HOST:PORT`, or empty for wherever the master did.
     #[prost(string, tag = "8")]
     pub address: String,
+    /// From a master with credentials: the newest pass of its tasks.
+    #[prost(message, optional, tag = "8")]
+    pub pass: Option<Pass>,
 }
 
 /// How much more a worker can take, for placement.

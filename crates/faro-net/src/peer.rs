@@ -1,4 +1,4 @@
-//! The asking side: sessions, and a process's shared view of one server.
+//! A process's shared view of one server.
 //!
 //! All tasks of a process reach a server through one [`Peer`], so a silent server costs its timeout once: the first
 //! call to notice ends the others, and later ones fail at once until a probe gets through.
@@ -11,96 +11,16 @@ use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore};
 use tokio::time::{Instant, sleep};
 
-use crate::deadline::within;
-use crate::frame::{self, FrameReader, FrameWriter, MAX_HEADER};
-use crate::message::{Reply, Request, Welcome};
-use crate::{Address, Env, Identity, NetError};
-
-/// How long a server may send nothing. A live one says that it is busy six times as often.
-const SILENCE: Duration = Duration::from_secs(6);
-
-/// How long a server may stay busy with one request.
-const SLOWEST: Duration = Duration::from_secs(300);
+use crate::idle::Idle;
+use crate::message::{Reply, Request};
+use crate::session::SILENCE;
+use crate::{Address, Env, Identity, NetError, Session};
 
 /// Requests of one kind (pushes, or all others) that one process has under way at one server.
 const CONCURRENCY: usize = 8;
 
 /// A server that is down is probed for this long. After that the next call finds out for itself.
 const PROBE_FOR: Duration = Duration::from_secs(600);
-
-/// One greeted connection to a server. After an error or a cancelled call it must be dropped.
-pub struct Session {
-    reader: FrameReader,
-    writer: FrameWriter,
-}
-
-impl Session {
-    /// Connects to `address` and greets the server. Damage in transit can look like anything, so only a second failure
-    /// counts, and another version is believed only when two greetings in a row name it.
-    pub async fn open(env: &Env, address: &Address, identity: &Identity) -> Result<(Self, Welcome), NetError> {
-        let mut failures: Vec<NetError> = Vec::new();
-        loop {
-            let error = match Self::greet(env, address, identity).await {
-                Err(error) => error,
-                greeted => return greeted,
-            };
-            match (&error, failures.as_slice()) {
-                (NetError::Version(_), [.., before]) if *before == error => return Err(error),
-                (NetError::Version(_), [_, _]) => return Err(NetError::Malformed("its version keeps changing".into())),
-                (NetError::Version(_), _) => {}
-                (_, []) if error.may_be_passing() => {}
-                _ => return Err(error),
-            }
-            failures.push(error);
-        }
-    }
-
-    async fn greet(env: &Env, address: &Address, identity: &Identity) -> Result<(Self, Welcome), NetError> {
-        let connected = within(SILENCE, env.network.connect(address)).await?;
-        let stream = connected.map_err(|error| NetError::Unreachable(error.to_string()))?;
-        let (reader, writer) = frame::split(stream, SILENCE);
-        let mut session = Self { reader, writer };
-        match session.exchange(&Request::Hello(identity.hello.clone()), &[]).await? {
-            (Reply::Welcome(welcome), _) => Ok((session, welcome)),
-            _ => Err(NetError::unexpected_reply()),
-        }
-    }
-
-    /// Sends a request, and returns the reply with its payload. A refusal is an error.
-    pub async fn call(&mut self, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
-        self.exchange(request, payload).await.map_err(|error| match error {
-            NetError::Version(_) => NetError::Malformed("its version is not that of the greeting".into()),
-            error => error,
-        })
-    }
-
-    async fn exchange(&mut self, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
-        // A server that is short of memory leaves the payload unread, so only what it sends shows that it lives.
-        let send = self.writer.send(request, payload, SLOWEST);
-        let exchange = async { tokio::try_join!(biased; send, receive(&mut self.reader)) };
-        Ok(within(SLOWEST, exchange).await.map_err(|_| NetError::Slow(SLOWEST))??.1)
-    }
-
-    /// Returns when the server closes this idle session. Safe to cancel.
-    pub async fn closed(&mut self) {
-        self.reader.header::<Reply>(Duration::MAX, 0).await.ok();
-    }
-}
-
-async fn receive(reader: &mut FrameReader) -> Result<(Reply, Bytes), NetError> {
-    loop {
-        match reader.header(SILENCE, MAX_HEADER).await? {
-            None => return Err(NetError::Broken("closed by the other side".into())),
-            Some(Reply::Busy(())) => {}
-            Some(Reply::Refused(refusal)) => return Err(NetError::Refused(refusal)),
-            Some(reply) => {
-                let mut payload = Vec::with_capacity(reader.payload_len());
-                reader.payload(&mut payload).await?;
-                return Ok((reply, payload.into()));
-            }
-        }
-    }
-}
 
 /// Whether a server answers.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -121,7 +41,7 @@ pub struct Peer {
     env: Env,
     address: Address,
     identity: Identity,
-    idle: Mutex<Vec<Session>>,
+    idle: Idle<Session>,
     /// Pushes have turns of their own: they can wait for long, and must not hold up fetches.
     push_turns: Semaphore,
     other_turns: Semaphore,
@@ -133,11 +53,20 @@ pub struct Peer {
 impl Peer {
     /// The server at `address`. Connects only when called.
     pub fn new(env: Env, address: Address, identity: Identity) -> Arc<Self> {
+        Self::with_idle(env, address, identity, Idle::default())
+    }
+
+    /// Another server. All that are made this way from one another share one limit on idle connections.
+    pub fn sibling(&self, address: Address, identity: Identity) -> Arc<Self> {
+        Self::with_idle(self.env.clone(), address, identity, self.idle.sibling())
+    }
+
+    fn with_idle(env: Env, address: Address, identity: Identity, idle: Idle<Session>) -> Arc<Self> {
         Arc::new(Self {
             env,
             address,
             identity,
-            idle: Mutex::default(),
+            idle,
             push_turns: Semaphore::new(CONCURRENCY),
             other_turns: Semaphore::new(CONCURRENCY),
             health: Mutex::new(Health::Up),
@@ -172,7 +101,7 @@ impl Peer {
 
     /// Sends a request that is safe to repeat, and returns the reply with its payload.
     pub async fn call(self: &Arc<Self>, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
-        let silent = self.until(|health| matches!(health, Health::Down { cause: NetError::Silent(_), .. }));
+        let silent = self.until(|health| matches!(health, Health::Down { cause, .. } if cause.is_timeout()));
         let result = tokio::select! {
             biased;
             () = silent => return Err(NetError::Silent(SILENCE)),
@@ -189,7 +118,7 @@ impl Peer {
         let turns = if matches!(request, Request::Push(_)) { &self.push_turns } else { &self.other_turns };
         let _turn = turns.acquire().await;
         // A stale pooled connection or a passing reset says nothing about the server, so new ones get two tries.
-        let mut pooled = self.idle.lock().pop();
+        let mut pooled = self.idle.take();
         let mut tries = 2 + u32::from(pooled.is_some());
         loop {
             tries -= 1;
@@ -211,12 +140,12 @@ impl Peer {
             None => Session::open(&self.env, &self.address, &self.identity).await?.0,
         };
         let reply = session.call(request, payload).await?;
-        self.idle.lock().push(session);
+        self.idle.put(session);
         Ok(reply)
     }
 
     fn lost(self: &Arc<Self>, error: &NetError) {
-        self.idle.lock().clear();
+        self.idle.clear();
         match &mut *self.health.lock() {
             health @ Health::Up => {
                 let since = Instant::now();

@@ -7,14 +7,18 @@ use bytes::Buf;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use crate::deadline::within;
 use crate::frame::{self, FrameReader, FrameWriter, MAX_HEADER};
+use crate::gate::{self, Admission};
 use crate::message::{Hello, Refusal, RefusalCode, Reply, Request, Welcome};
-use crate::{Caller, Gate, Listener, NetError, Role, Stream};
+use crate::tls::{self, Channel};
+use crate::{Caller, Gate, Listener, NetError, Stream};
 
 /// How often a server that is working on a request says so.
 pub const BUSY_EVERY: Duration = Duration::from_secs(1);
 
-/// How long a client may stall inside a frame, where it holds some of the server's memory.
+/// How long a client may stall inside a frame, where it holds some of the server's memory, and how long it has
+/// for the whole of its handshake and greeting.
 pub const CLIENT_PATIENCE: Duration = Duration::from_secs(10);
 
 /// Closes connections whose client has vanished. A live client just opens another.
@@ -38,7 +42,7 @@ where
                     let served = serve(Connection::new(stream));
                     connections.spawn(async move {
                         match served.await {
-                            Err(error @ (NetError::Malformed(_) | NetError::Version(_) | NetError::Refused(_))) => {
+                            Err(error) if !error.is_outage() => {
                                 tracing::warn!("closed the connection from {from}: {error}");
                             }
                             Err(error) => tracing::debug!("lost the connection from {from}: {error}"),
@@ -68,25 +72,28 @@ impl Connection {
     /// Wraps a stream that a client opened.
     pub fn new(stream: Box<dyn Stream>) -> Self {
         let (reader, writer) = frame::split(stream, CLIENT_PATIENCE);
-        Self { reader, replies: Replies(writer) }
+        Self { reader, replies: Replies { writer, admission: None } }
     }
 
     /// Reads the client's greeting and lets `admit` answer it. Returns who it is, or `None` if the client left.
     pub async fn handshake(
         &mut self,
-        _gate: &Gate,
+        gate: &Gate,
         admit: impl FnOnce(&Caller, &Hello) -> Result<Welcome, Refusal>,
     ) -> Result<Option<Caller>, NetError> {
-        let Some(request) = self.request(CLIENT_PATIENCE, MAX_HELLO).await? else { return Ok(None) };
+        let greeting = async {
+            let channel = self.secure(gate).await?;
+            Ok::<_, NetError>((self.request(CLIENT_PATIENCE, MAX_HELLO).await?, channel))
+        };
+        let (Some(request), channel) = within(CLIENT_PATIENCE, greeting).await?? else { return Ok(None) };
         let admitted = match request {
-            Request::Hello(hello) => hello.app_id().map(|app| {
-                let caller = Caller { role: Role::Anyone, app, tenant: None, info: hello.info.clone() };
+            Request::Hello(hello) => gate.judge(&hello, channel.as_ref()).and_then(|(caller, admission)| {
+                self.replies.admission = admission;
                 admit(&caller, &hello).map(|welcome| (caller, welcome))
             }),
-            _ => None,
+            _ => Err(gate::unnamed()),
         };
-        let unnamed = || Err(Refusal::new(RefusalCode::Denied, "a connection opens by naming its application"));
-        match admitted.unwrap_or_else(unnamed) {
+        match admitted {
             Ok((caller, welcome)) => self.replies.send(&Reply::Welcome(welcome), &[][..]).await.map(|()| Some(caller)),
             Err(refusal) => {
                 self.replies.send(&Reply::Refused(refusal.clone()), &[][..]).await?;
@@ -95,9 +102,24 @@ impl Connection {
         }
     }
 
-    /// The next request, with its payload unread, or `None` if the client left.
+    /// Begins TLS, if the gate has it and the client speaks it.
+    async fn secure(&mut self, gate: &Gate) -> Result<Option<Channel>, NetError> {
+        let Some(config) = gate.tls() else { return Ok(None) };
+        let Self { reader, replies } = std::mem::replace(self, Self::new(Box::new(tokio::io::empty())));
+        let (stream, channel) = tls::accept(frame::join(reader, replies.writer), config).await?;
+        *self = Self::new(stream);
+        Ok(channel)
+    }
+
+    /// The next request, with its payload unread, or `None` if the client left. It refuses the request, and fails, if
+    /// the client's credential has ended since the greeting.
     pub async fn next(&mut self) -> Result<Option<Request>, NetError> {
-        self.request(IDLE, MAX_HEADER).await
+        let Some(request) = self.request(IDLE, MAX_HEADER).await? else { return Ok(None) };
+        if let Some(Err(refusal)) = self.replies.admission.as_ref().map(Admission::check) {
+            self.refuse(refusal.clone()).await?;
+            return Err(NetError::Refused(refusal));
+        }
+        Ok(Some(request))
     }
 
     /// Refuses the current request, after reading whatever is left of its payload.
@@ -118,12 +140,15 @@ impl Connection {
 }
 
 /// The outgoing half of a client's connection.
-pub struct Replies(FrameWriter);
+pub struct Replies {
+    writer: FrameWriter,
+    admission: Option<Admission>,
+}
 
 impl Replies {
     /// Answers the current request.
     pub async fn send(&mut self, reply: &Reply, payload: impl Buf) -> Result<(), NetError> {
-        self.0.send(reply, payload, CLIENT_PATIENCE).await
+        self.writer.send(reply, payload, CLIENT_PATIENCE).await
     }
 
     /// Runs `work`, telling the client meanwhile that the server is alive. Drops `work` if the client has left.

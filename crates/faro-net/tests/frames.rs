@@ -64,7 +64,7 @@ fn requests() -> impl Strategy<Value = Request> {
     let span = || any::<(u64, u64)>().prop_map(|(start, end)| Span { start, end });
     let failure = any::<(u64, String)>().prop_map(|(worker, cause)| Failure { worker, cause, refused: true });
     prop_oneof![
-        (bytes(), bytes()).prop_map(|(app, key)| Request::Hello(Hello { app, key, info: None })),
+        (bytes(), bytes()).prop_map(|(app, key)| Request::Hello(Hello { app, key, ..Hello::default() })),
         (key(), any::<(u64, u32, u64, u64)>()).prop_map(|(key, (boot, map, attempt, batch))| Request::Push(Push {
             key,
             boot,
