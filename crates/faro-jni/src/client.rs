@@ -52,6 +52,7 @@ pub fn open<'local>(
     _: JClass<'local>,
     prefix: JString<'local>,
     settings: JObjectArray<'local, JString<'local>>,
+    encrypt: jboolean,
     native_memory: jlong,
     task_slots: jint,
     debug: jboolean,
@@ -61,7 +62,8 @@ pub fn open<'local>(
         let pairs = (0..settings.len(env)? / 2)
             .map(|pair| Ok((string_at(env, &settings, 2 * pair)?, string_at(env, &settings, 2 * pair + 1)?)))
             .collect::<Result<Vec<_>>>()?;
-        let settings = Settings::parse(&prefix.try_to_string(env)?, pairs)?;
+        let mut settings = Settings::parse(&prefix.try_to_string(env)?, pairs)?;
+        settings.encrypt = encrypt;
         let resources = Resources {
             native_memory: fit("the native memory", native_memory)?,
             task_slots: fit("the number of task slots", task_slots)?,

@@ -10,5 +10,6 @@ mod guard;
 mod logs;
 mod reader;
 mod runtime;
+mod sealing;
 mod table;
 mod writer;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use faro_format::{BootId, WorkerId};
-use faro_net::message::{Hello, Renew, Request};
+use faro_net::message::{Renew, Request};
 use faro_net::{Address, Identity, NetError, Session};
 use tokio::time::{Instant, sleep, timeout};
 
@@ -23,8 +23,8 @@ const SLOWEST_RETRY: Duration = Duration::from_secs(1);
 const FAREWELL: Duration = Duration::from_secs(3);
 
 pub async fn keep(shared: Arc<Shared>, address: Address) {
-    let hello = Hello { info: Some(shared.config.info.clone()), ..Hello::new(shared.app) };
-    let keeper = Keeper { shared: &shared, address, identity: hello.into() };
+    let identity = shared.config.identity.clone().with_info(shared.config.info.clone());
+    let keeper = Keeper { shared: &shared, address, identity };
     shared.stopped.run_until_cancelled(keeper.stay_in_touch()).await;
     let farewell = async {
         while keeper.say_farewell().await.is_err() && keeper.holds_data() {

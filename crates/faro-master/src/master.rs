@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use faro_format::{AppId, SlotId};
 use faro_net::message::{AppInfo, Hello, Locate, Refusal, RefusalCode, Slot};
-use faro_net::{Address, Env};
+use faro_net::{Address, Env, Gate, Identity, Pass};
 use faro_registry::Cluster;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -36,6 +36,10 @@ pub struct MasterConfig {
     pub worker_wait: Duration,
     /// How the engine knows the application.
     pub info: AppInfo,
+    /// What it shows workers, which names the application.
+    pub identity: Identity,
+    /// What it demands of tasks, besides its key.
+    pub gate: Gate,
 }
 
 /// Why a shuffle was not placed.
@@ -80,14 +84,14 @@ pub(crate) struct State {
 }
 
 impl Master {
-    /// Draws a new application id, listens, and begins to contact the workers.
+    /// Listens, and begins to contact the workers.
     pub async fn start(config: MasterConfig, env: Env) -> io::Result<Self> {
         let listener = env.network.listen(&config.listen).await?;
         let port = listener.local_addr()?.port();
         let addresses = &config.cluster.workers(&env).await.map_err(io::Error::other)?;
         let placements = Placements::new(config.replicas, env.entropy.draw() as u16);
         let shared = Arc::new(Shared {
-            app: AppId(env.entropy.draw()),
+            app: config.identity.app(),
             key: env.entropy.draw().to_le_bytes(),
             state: Mutex::new(State { roster: Roster::new(addresses), placements }),
             contacted: Notify::new(),
@@ -115,6 +119,11 @@ impl Master {
     /// The greeting that lets a task in. It holds a secret.
     pub fn pass(&self) -> Hello {
         Hello { key: self.shared.key.to_vec(), ..Hello::new(self.shared.app) }
+    }
+
+    /// What its tasks show workers, if it has credentials. It holds a secret.
+    pub fn task_pass(&self) -> Option<Pass> {
+        self.shared.task_pass()
     }
 
     /// Places a shuffle and returns its slots. Safe to cancel.
@@ -172,6 +181,10 @@ impl Master {
 }
 
 impl Shared {
+    pub fn task_pass(&self) -> Option<Pass> {
+        self.config.identity.pass()?.for_tasks()
+    }
+
     /// Answers a task.
     pub async fn locate(&self, request: &Locate) -> Result<Slot, Refusal> {
         let (key, slot) = (ShuffleKey(request.shuffle), SlotId(request.slot));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use faro_net::message::{Refusal, RefusalCode, Reply, Request, Welcome};
 use faro_net::server::{Connection, accept_loop};
-use faro_net::{Gate, Listener, NetError};
+use faro_net::{Listener, NetError};
 use subtle::ConstantTimeEq;
 
 use crate::master::Shared;
@@ -14,10 +14,9 @@ pub async fn serve(shared: Arc<Shared>, listener: Box<dyn Listener>) {
 }
 
 async fn answer(shared: Arc<Shared>, mut connection: Connection) -> Result<(), NetError> {
-    let gate = Gate::default();
-    let admitted = connection.handshake(&gate, |caller, hello| {
+    let admitted = connection.handshake(&shared.config.gate, |caller, hello| {
         if caller.app == shared.app && bool::from(hello.key.ct_eq(&shared.key)) {
-            Ok(Welcome::default())
+            Ok(Welcome { pass: shared.task_pass().map(Box::new), ..Welcome::default() })
         } else {
             Err(Refusal::new(RefusalCode::Denied, "this is the master of another application, or the key is wrong"))
         }

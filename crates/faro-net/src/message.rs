@@ -145,8 +145,8 @@ pub struct Welcome {
     #[prost(string, tag = "8")]
     pub address: String,
     /// From a master with credentials: the newest pass of its tasks.
-    #[prost(message, optional, tag = "8")]
-    pub pass: Option<Pass>,
+    #[prost(message, optional, boxed, tag = "15")]
+    pub pass: Option<Box<Pass>>,
 }
 
 /// How much more a worker can take, for placement.

@@ -7,13 +7,15 @@ use faro_format::codec::Layout;
 use faro_master::ShuffleKey;
 use prost::Message;
 
+use crate::cipher::{self, ShuffleSecret};
 use crate::remote::Ticket;
 use crate::{Error, ErrorKind, Result};
 
 /// The most partitions of one shuffle.
 pub const MAX_PARTITIONS: u32 = 1 << 26;
 
-const VERSION: u8 = 1;
+/// A library that would ignore a handle's secret, and write in the clear, knows only version 1.
+const VERSION: u8 = 2;
 
 /// What an engine says of a shuffle when it registers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,9 +37,12 @@ pub struct ShuffleSpec {
 pub struct ShuffleHandle {
     pub(crate) spec: ShuffleSpec,
     pub(crate) ticket: Arc<Ticket>,
+    /// Present if its blocks are encrypted, in whichever store.
+    pub(crate) secret: Option<ShuffleSecret>,
 }
 
 #[derive(Message)]
+#[prost(skip_debug)]
 struct Wire {
     #[prost(uint64, tag = "1")]
     id: u64,
@@ -54,6 +59,8 @@ struct Wire {
     digest: bool,
     #[prost(message, required, tag = "7")]
     ticket: Ticket,
+    #[prost(bytes = "vec", optional, tag = "15")]
+    secret: Option<Vec<u8>>,
 }
 
 impl ShuffleHandle {
@@ -67,7 +74,8 @@ impl ShuffleHandle {
         let ShuffleSpec { id, maps, partitions, layout, digest } = self.spec;
         let fields = if let Layout::Rows { fields } = layout { Some(fields) } else { None };
         let (stream, ticket) = (layout == Layout::Stream, Ticket::clone(&self.ticket));
-        [vec![VERSION], Wire { id: id.0, maps, partitions, fields, stream, digest, ticket }.encode_to_vec()].concat()
+        let secret = self.secret.as_ref().map(|secret| secret.expose().to_vec());
+        [vec![VERSION], Wire { id: id.0, maps, partitions, fields, stream, digest, ticket, secret }.encode_to_vec()].concat()
     }
 
     /// The handle that [`Self::to_bytes`] made.
@@ -78,7 +86,7 @@ impl ShuffleHandle {
             let cause = format!("a shuffle's handle has version {version}, and this library reads version {VERSION}");
             return Err(Error::new(ErrorKind::Setting, cause + "; give the driver and its tasks one version of Faro"));
         }
-        let Wire { id, maps, partitions, fields, stream, digest, ticket } =
+        let Wire { id, maps, partitions, fields, stream, digest, ticket, secret } =
             Wire::decode(bytes).map_err(|_| damaged())?;
         if partitions > MAX_PARTITIONS || !ticket.is_whole() {
             return Err(damaged());
@@ -88,7 +96,20 @@ impl ShuffleHandle {
         Ok(Self {
             spec: ShuffleSpec { id: ShuffleKey(id), maps, partitions, layout, digest },
             ticket: Arc::new(ticket),
+            secret: secret.map(Into::into),
         })
+    }
+
+    /// A handle's `bytes`, made unreadable to all who lack the secret that the engine shares among its processes.
+    pub fn seal(bytes: &[u8], engine_secret: &[u8]) -> Vec<u8> {
+        cipher::seal_handle(bytes, engine_secret)
+    }
+
+    /// The bytes that [`Self::seal`] was given.
+    pub fn unseal(sealed: &[u8], engine_secret: &[u8]) -> Result<Vec<u8>> {
+        let cause = "a shuffle's handle does not open with this process's secret; give the driver and its tasks the \
+                     same security settings";
+        cipher::open_handle(sealed, engine_secret).ok_or_else(|| Error::new(ErrorKind::Setting, cause))
     }
 }
 

@@ -7,6 +7,7 @@
 //! complete. Every `async` method is safe to cancel and to call again, so a caller can wait in short steps. All
 //! methods need a Tokio runtime's context.
 
+mod cipher;
 mod error;
 mod handle;
 mod manager;

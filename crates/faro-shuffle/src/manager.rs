@@ -8,7 +8,8 @@ use faro_net::message::AppInfo;
 use faro_net::{Address, Env};
 use tokio::sync::OnceCell;
 
-use crate::remote::{RemoteStores, Ticket};
+use crate::cipher::ShuffleSecret;
+use crate::remote::{Door, RemoteStores, Ticket, credentials};
 use crate::{Error, ErrorKind, Input, MAX_PARTITIONS, Reader, Result, Settings, ShuffleHandle, ShuffleSpec, Writer};
 
 /// The longest of the texts that describe an application to workers, in bytes. The rest is cut off.
@@ -39,7 +40,7 @@ pub struct ShuffleManager {
     settings: Settings,
     env: Env,
     writer_memory: usize,
-    master: OnceCell<(Master, Address)>,
+    master: OnceCell<(Master, Door)>,
     remote: RemoteStores,
 }
 
@@ -68,7 +69,8 @@ impl ShuffleManager {
             }
             let listen = Address::new(&options.bind_host, *master_port);
             let (cluster, replicas, worker_wait) = (cluster.clone(), *replicas, *worker_wait);
-            let config = MasterConfig { cluster, replicas, listen: listen.clone(), worker_wait, info };
+            let (identity, gate, certificate) = credentials::of_master(&self.settings, &self.env).await?;
+            let config = MasterConfig { cluster, replicas, listen: listen.clone(), worker_wait, info, identity, gate };
             let master = Master::start(config, self.env.clone()).await.map_err(|error| {
                 let cause =
                     format!("the master cannot listen on {listen} ({prefix}master.port={master_port}): {error}");
@@ -76,7 +78,7 @@ impl ShuffleManager {
             })?;
             let address = Address::new(&options.advertise_host, master.port());
             tracing::info!("the master listens on {address}");
-            Ok((master, address))
+            Ok((master, Door { address: address.to_string(), certificate }))
         };
         self.master.get_or_try_init(start).await.map(drop)
     }
@@ -89,7 +91,7 @@ impl ShuffleManager {
             tracing::info!("shuffle {} stays on local disks: {prefix}cluster is not set", spec.id);
             return Ok(None);
         }
-        let Some((master, address)) = self.master.get() else {
+        let Some((master, door)) = self.master.get() else {
             return fail(ErrorKind::Misuse, "the master is not started".into());
         };
         if spec.partitions > MAX_PARTITIONS {
@@ -100,9 +102,8 @@ impl ShuffleManager {
         }
         match master.register(spec.id, spec.partitions, !fallback).await {
             Ok(slots) => {
-                let ticket =
-                    Ticket { pass: master.pass(), master: address.to_string(), replicas: *replicas as u32, slots };
-                Ok(Some(ShuffleHandle { spec, ticket: Arc::new(ticket) }))
+                let ticket = Ticket::new(master, door, *replicas, slots);
+                Ok(Some(ShuffleHandle { spec, ticket: Arc::new(ticket), secret: self.new_secret() }))
             }
             Err(error @ MasterError::NoWorker(_)) if *fallback => {
                 tracing::warn!("shuffle {} falls back to local disks: {error}", spec.id);
@@ -114,6 +115,10 @@ impl ShuffleManager {
             Err(error @ MasterError::Rejected(_)) => fail(ErrorKind::Setting, error.to_string()),
             Err(error @ MasterError::Duplicate) => fail(ErrorKind::Misuse, error.to_string()),
         }
+    }
+
+    fn new_secret(&self) -> Option<ShuffleSecret> {
+        self.settings.encrypt.then(ShuffleSecret::random)
     }
 
     /// Forgets a shuffle, by the engine's own id; in the driver, also has the workers delete it. An unknown id is
@@ -134,11 +139,11 @@ impl ShuffleManager {
 
     /// A writer for one attempt of the map at `map`. No two attempts of an application may share an id.
     pub fn writer(&self, handle: &ShuffleHandle, map: MapIndex, attempt: AttemptId) -> Result<Writer> {
-        Ok(Writer::new(handle.spec, self.remote.open(handle)?, map, attempt, self.writer_memory))
+        Ok(Writer::new(handle, self.remote.open(handle)?, map, attempt, self.writer_memory))
     }
 
     /// A reader of exactly `inputs`: the pairs that have data, of the attempt that won each map. It begins to fetch.
     pub fn reader(&self, handle: &ShuffleHandle, inputs: Vec<Input>) -> Result<Reader> {
-        Ok(Reader::new(handle.spec, self.remote.open(handle)?, inputs))
+        Ok(Reader::new(handle, self.remote.open(handle)?, inputs))
     }
 }

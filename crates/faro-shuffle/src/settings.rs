@@ -1,6 +1,7 @@
 //! The settings that every engine shares, read from its own configuration.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use faro_registry::Cluster;
@@ -24,6 +25,10 @@ pub struct Settings {
     pub master_port: u16,
     /// `worker.wait`: how long to wait for a worker to return when no other will do.
     pub worker_wait: Duration,
+    /// `credentials`: the tenant's file. Only the master reads it.
+    pub credentials: Option<PathBuf>,
+    /// Whether the shuffles registered here have their blocks encrypted. It follows the engine's own settings.
+    pub encrypt: bool,
     /// What the engine puts before each key, for messages.
     pub(crate) prefix: String,
 }
@@ -36,6 +41,8 @@ impl Default for Settings {
             fallback: true,
             master_port: 0,
             worker_wait: Duration::from_secs(30),
+            credentials: None,
+            encrypt: false,
             prefix: String::new(),
         }
     }
@@ -43,7 +50,7 @@ impl Default for Settings {
 
 type Setter = fn(&mut Settings, &str) -> Result<(), String>;
 
-const KEYS: [(&str, Setter); 5] = [
+const KEYS: [(&str, Setter); 6] = [
     ("cluster", |settings, text| {
         settings.cluster = (!text.is_empty()).then(|| text.parse()).transpose().map_err(|error| format!("{error}"))?;
         Ok(())
@@ -66,6 +73,10 @@ const KEYS: [(&str, Setter); 5] = [
         let limit =
             || format!("write a time of at most {}s with its unit, such as 45s or 2min", LONGEST_WAIT.as_secs());
         settings.worker_wait = wait.filter(|wait| *wait <= LONGEST_WAIT).ok_or_else(limit)?;
+        Ok(())
+    }),
+    ("credentials", |settings, text| {
+        settings.credentials = (!text.is_empty()).then(|| text.strip_prefix("file://").unwrap_or(text).into());
         Ok(())
     }),
 ];

@@ -14,6 +14,7 @@ use rustc_hash::FxHashMap;
 use tokio::sync::mpsc;
 
 use super::{Delivery, Input, Item};
+use crate::cipher::Opener;
 
 /// Once the pieces of unfinished records hold this much, only the first of them grows. The others are put off, and
 /// later fetched by name. Memory then holds about one large record, however many maps wrote one.
@@ -40,15 +41,16 @@ pub(crate) struct Intake {
     unfinished_bytes: usize,
     put_off: BTreeSet<Pair>,
     accepted: u64,
+    opener: Option<Opener>,
     deliveries: mpsc::Sender<Delivery>,
 }
 
 impl Intake {
-    pub(super) fn new(inputs: &[Input], deliveries: mpsc::Sender<Delivery>) -> Self {
+    pub(super) fn new(inputs: &[Input], opener: Option<Opener>, deliveries: mpsc::Sender<Delivery>) -> Self {
         let open =
             inputs.iter().map(|input| ((input.attempt, input.partition), Expected { map: input.map, sequence: 0 }));
         let (unfinished, put_off) = Default::default();
-        Self { open: open.collect(), unfinished, unfinished_bytes: 0, put_off, accepted: 0, deliveries }
+        Self { open: open.collect(), unfinished, unfinished_bytes: 0, put_off, accepted: 0, opener, deliveries }
     }
 
     /// Delivers the blocks of `chunk` that are due, waiting while the reader is behind. Returns whether all were intact.
@@ -57,7 +59,7 @@ impl Intake {
         let mut intact = true;
         for block in block::blocks(chunk) {
             match block {
-                Ok(block) if block.is_intact(seed) => self.consider(&block, chunk, &mut delivery),
+                Ok(block) if block.is_intact(seed) => intact &= self.consider(&block, chunk, &mut delivery),
                 _ => intact = false,
             }
         }
@@ -69,11 +71,12 @@ impl Intake {
         intact
     }
 
-    fn consider(&mut self, block: &Block<'_>, chunk: &Bytes, delivery: &mut Delivery) {
+    /// Returns false for a block that is due and does not decrypt.
+    fn consider(&mut self, block: &Block<'_>, chunk: &Bytes, delivery: &mut Delivery) -> bool {
         let header = block.header;
         let pair = (header.attempt, header.partition);
         let Some(expected) = self.open.get_mut(&pair).filter(|expected| expected.sequence == header.sequence) else {
-            return;
+            return true;
         };
         let begun = self.unfinished.contains_key(&pair);
         if header.continues
@@ -81,20 +84,25 @@ impl Intake {
             && self.unfinished.keys().next() != Some(&pair)
         {
             self.put_off.insert(pair);
-            return;
+            return true;
         }
+        let payload = match &mut self.opener {
+            Some(opener) => opener.open(&header, block.payload),
+            None => Some(chunk.slice_ref(block.payload)),
+        };
+        let Some(payload) = payload else { return false };
         if header.continues || begun {
             self.put_off.remove(&pair);
             // A copy, so that a small piece does not keep its whole chunk alive.
-            self.unfinished.entry(pair).or_default().push(Bytes::copy_from_slice(block.payload));
-            self.unfinished_bytes += block.payload.len();
+            self.unfinished.entry(pair).or_default().push(Bytes::copy_from_slice(&payload));
+            self.unfinished_bytes += payload.len();
             if !header.continues {
                 let pieces = self.unfinished.remove(&pair).unwrap_or_default();
                 self.unfinished_bytes -= pieces.iter().map(Bytes::len).sum::<usize>();
                 delivery.items.push_back(Item::Pieces(expected.map, pieces));
             }
-        } else if !block.payload.is_empty() {
-            delivery.items.push_back(Item::Block(expected.map, chunk.slice_ref(block.payload)));
+        } else if !payload.is_empty() {
+            delivery.items.push_back(Item::Block(expected.map, payload));
         }
         expected.sequence += 1;
         delivery.blocks += 1;
@@ -102,6 +110,7 @@ impl Intake {
         if header.last && !header.continues {
             self.open.remove(&pair);
         }
+        true
     }
 
     pub fn is_complete(&self) -> bool {

@@ -18,9 +18,10 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::intake::{Intake, Selection};
+use crate::cipher::{Opener, ShuffleSecret};
 use crate::stopwatch::Stopwatch;
 use crate::store::Store;
-use crate::{Error, ErrorKind, Result, ShuffleSpec};
+use crate::{Error, ErrorKind, Result, ShuffleHandle, ShuffleSpec};
 
 /// Slots fetched at once, and chunks waiting to be decoded. With the chunk size, these bound a reader's memory.
 const SLOTS_AT_ONCE: usize = 3;
@@ -80,12 +81,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(spec: ShuffleSpec, store: Arc<dyn Store>, inputs: Vec<Input>) -> Self {
+    pub(crate) fn new(handle: &ShuffleHandle, store: Arc<dyn Store>, inputs: Vec<Input>) -> Self {
+        let (spec, secret) = (handle.spec, handle.secret.clone());
         let (sender, deliveries) = mpsc::channel(CHUNKS_AHEAD);
         let state = if inputs.is_empty() {
             State::Ended(Ok(()))
         } else {
-            State::Fetching(AbortOnDropHandle::new(tokio::spawn(fetch_all(store, inputs, sender))))
+            State::Fetching(AbortOnDropHandle::new(tokio::spawn(fetch_all(store, secret, inputs, sender))))
         };
         let (records, pieces) = (Decoder::new(spec.layout), Decoder::new(Layout::Records));
         Self { spec, deliveries, ready: VecDeque::new(), records, pieces, stats: ReadStats::default(), state }
@@ -184,14 +186,14 @@ fn join(decoder: &mut Decoder, pieces: &[Bytes], map: MapIndex, out: &mut [u8]) 
     Ok(end.next_multiple_of(8))
 }
 
-async fn fetch_all(store: Arc<dyn Store>, inputs: Vec<Input>, deliveries: mpsc::Sender<Delivery>) -> Result<()> {
+async fn fetch_all(store: Arc<dyn Store>, secret: Option<ShuffleSecret>, inputs: Vec<Input>, deliveries: mpsc::Sender<Delivery>) -> Result<()> {
     let dealing = store.dealing();
     let mut slots = BTreeMap::<SlotId, Vec<Input>>::new();
     for input in inputs {
         slots.entry(dealing.slot(input.partition)).or_default().push(input);
     }
     let fetches = stream::iter(slots).map(|(slot, inputs)| {
-        let (store, mut intake) = (store.clone(), Intake::new(&inputs, deliveries.clone()));
+        let (store, mut intake) = (store.clone(), Intake::new(&inputs, secret.clone().map(Opener::new), deliveries.clone()));
         async move {
             store.fetch(slot, &mut intake).await?;
             intake.shortfall().map_or(Ok(()), |shortfall| Err(Error::new(ErrorKind::Lost, shortfall)))

@@ -161,7 +161,7 @@ impl Fetcher<'_> {
         while let Some(from) = cursor.take().filter(|_| !self.intake.is_complete()) {
             let request =
                 Request::Fetch(Fetch { key, partitions, maps, cursor: from.clone(), max_bytes: CHUNK, worker: id.0 });
-            match worker.call(&request, &[]).await {
+            match self.store.links.call(&worker, &request, &[]).await {
                 Ok((Reply::Chunk(chunk), blocks)) if chunk.cursor.as_ref() != Some(&from) => {
                     if !self.intake.offer(&blocks, seed).await {
                         trouble = Some(Trouble::Corrupt);

@@ -4,27 +4,26 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use bytes::Bytes;
 use faro_format::AppId;
-use faro_net::message::{Hello, Locate, Location, RefusalCode, Reply, Request, Slot};
-use faro_net::{Address, Env, Health, Identity, NetError, Peer, Session};
+use faro_net::message::{Locate, Location, RefusalCode, Reply, Request, Slot};
+use faro_net::{Address, Env, Health, NetError, Peer, Session};
 use parking_lot::Mutex;
 use tokio::sync::OnceCell;
-use tokio::time::{timeout, timeout_at};
+use tokio::time::timeout_at;
 
 use super::Ticket;
+use super::credentials::Credentials;
 use super::pace::Pace;
 use crate::{Error, ErrorKind, Result};
 
 /// How long a task that needs the master waits for it to be reachable again.
 const MASTER_WAIT: Duration = Duration::from_secs(30);
 
-/// How long a connection to a master that says nothing may take to open.
-const KNOCK: Duration = Duration::from_secs(1);
-
 pub struct Links {
     env: Env,
     app: AppId,
-    pass: Identity,
+    pub credentials: Credentials,
     prefix: String,
     master: Arc<Peer>,
     master_reached: OnceCell<()>,
@@ -36,18 +35,10 @@ impl Links {
     pub fn new(env: Env, app: AppId, ticket: &Ticket, prefix: &str) -> Result<Self> {
         let unusable =
             |error| Error::new(ErrorKind::Setting, format_args!("the driver's address is unusable: {error}"));
-        let master = Peer::new(env.clone(), ticket.master.parse().map_err(unusable)?, ticket.pass.clone().into());
+        let credentials = Credentials::new(app, ticket)?;
+        let master = Peer::new(env.clone(), ticket.master.parse().map_err(unusable)?, credentials.to_master.clone());
         let (master_reached, workers, pace) = Default::default();
-        Ok(Self {
-            env,
-            app,
-            pass: ticket.pass.clone().into(),
-            prefix: prefix.to_owned(),
-            master,
-            master_reached,
-            workers,
-            pace,
-        })
+        Ok(Self { env, app, credentials, prefix: prefix.to_owned(), master, master_reached, workers, pace })
     }
 
     pub fn app(&self) -> AppId {
@@ -60,18 +51,37 @@ impl Links {
             return peer.clone();
         }
         let address: Address = location.address.parse().expect("checked when the placement arrived");
-        let peer = Peer::new(self.env.clone(), address, Hello::new(self.app).into());
+        let peer = self.master.sibling(address, self.credentials.to_workers.clone());
         workers.insert(location.address.clone(), peer.clone());
         peer
     }
 
+    /// Calls a worker. One that rejects this process's pass is called once more, if the master has another by now.
+    pub async fn call(&self, worker: &Arc<Peer>, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
+        let shown = self.credentials.serial();
+        let result = worker.call(request, payload).await;
+        if shown.is_some() && result.as_ref().is_err_and(NetError::is_rejection) {
+            if self.credentials.serial() == shown {
+                self.greet_master().await.ok();
+            }
+            if self.credentials.serial() != shown {
+                return worker.call(request, payload).await;
+            }
+        }
+        result
+    }
+
+    async fn greet_master(&self) -> Result<(), NetError> {
+        let (_, welcome) = Session::open(&self.env, self.master.address(), &self.credentials.to_master).await?;
+        let replaced = welcome.pass.map_or(Ok(()), |pass| self.credentials.to_workers.replace_pass(*pass));
+        replaced.map_err(|error| NetError::Malformed(error.to_string()))
+    }
+
     /// Proves, once, that the master can be reached. A firewall would otherwise show only when a worker fails.
     pub async fn check_master(&self) -> Result<()> {
-        let knock = || self.env.network.connect(self.master.address());
-        let reach = async || match Session::open(&self.env, self.master.address(), &self.pass).await {
-            Ok(_) => Ok(()),
+        let reach = async || match self.greet_master().await {
             // The system accepts connections for a driver that is merely paused.
-            Err(NetError::Silent(_)) if matches!(timeout(KNOCK, knock()).await, Ok(Ok(_))) => Ok(()),
+            Ok(()) | Err(NetError::Silent(_)) => Ok(()),
             Err(error) => Err(self.unreachable(&error)),
         };
         self.master_reached.get_or_try_init(reach).await.copied()

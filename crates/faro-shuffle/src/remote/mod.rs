@@ -1,5 +1,6 @@
 //! The remote store: every batch goes to each worker of its slot's placement, and is read back from any of them.
 
+pub(crate) mod credentials;
 mod fetch;
 mod links;
 mod pace;
@@ -14,9 +15,9 @@ use std::time::Duration;
 use async_trait::async_trait;
 use faro_format::block::Seed;
 use faro_format::{AppId, AttemptId, MapIndex, ShuffleId, SlotId};
-use faro_master::ShuffleKey;
-use faro_net::Env;
+use faro_master::{Master, ShuffleKey};
 use faro_net::message::{Hello, Slot};
+use faro_net::{Env, Pass};
 use parking_lot::Mutex;
 
 use self::links::Links;
@@ -36,9 +37,32 @@ pub(crate) struct Ticket {
     pub replicas: u32,
     #[prost(message, repeated, tag = "4")]
     pub slots: Vec<Slot>,
+    /// Present if the master speaks TLS.
+    #[prost(bytes = "vec", optional, tag = "14")]
+    pub master_certificate: Option<Vec<u8>>,
+    /// What tasks show workers, if the application has credentials.
+    #[prost(message, optional, tag = "15")]
+    pub task_pass: Option<Pass>,
+}
+
+/// Where tasks find a master, and its certificate if it speaks TLS.
+pub(crate) struct Door {
+    pub address: String,
+    pub certificate: Option<Vec<u8>>,
 }
 
 impl Ticket {
+    pub fn new(master: &Master, door: &Door, replicas: usize, slots: Vec<Slot>) -> Self {
+        Self {
+            pass: master.pass(),
+            master: door.address.clone(),
+            replicas: replicas as u32,
+            slots,
+            master_certificate: door.certificate.clone(),
+            task_pass: master.task_pass(),
+        }
+    }
+
     pub fn is_whole(&self) -> bool {
         self.pass.app_id().is_some() && !self.slots.is_empty() && self.slots.iter().all(routes::is_whole)
     }
@@ -76,6 +100,7 @@ impl RemoteStores {
             Some(links) => links.clone(),
             None => Arc::new(Links::new(self.env.clone(), app, ticket, &self.prefix)?),
         };
+        links.credentials.learn(ticket)?;
         apps.insert(app, links.clone());
         let store = Arc::new(RemoteStore {
             id,

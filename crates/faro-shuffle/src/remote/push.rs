@@ -167,7 +167,7 @@ async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> 
 
 async fn push_to(store: &RemoteStore, location: &Location, header: Push, batch: &[u8]) -> Result<(), NetError> {
     let request = Request::Push(Push { boot: location.boot, ..header });
-    match store.links.worker(location).call(&request, batch).await? {
+    match store.links.call(&store.links.worker(location), &request, batch).await? {
         (Reply::Done(()), _) => Ok(()),
         _ => Err(NetError::unexpected_reply()),
     }

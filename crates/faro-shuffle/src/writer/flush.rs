@@ -8,7 +8,8 @@ use faro_format::codec::{Effort, Encoder, Layout};
 use faro_format::{AttemptId, PartitionId, SlotId};
 
 use super::buffer::{Buffer, Gathered};
-use crate::ShuffleSpec;
+use crate::ShuffleHandle;
+use crate::cipher::Sealer;
 use crate::store::{Batch, Dealing};
 
 /// The raw bytes of a full block: enough to spread the codec's overhead, and still inside a core's cache.
@@ -46,6 +47,7 @@ pub struct Packer {
 struct BlockWriter {
     attempt: AttemptId,
     seed: Seed,
+    sealer: Option<Sealer>,
     records: Encoder,
     pieces: Encoder,
     payload: Vec<u8>,
@@ -53,10 +55,12 @@ struct BlockWriter {
 }
 
 impl Packer {
-    pub fn new(spec: ShuffleSpec, dealing: Dealing, seed: Seed, attempt: AttemptId) -> Self {
+    pub fn new(handle: &ShuffleHandle, dealing: Dealing, seed: Seed, attempt: AttemptId) -> Self {
+        let spec = handle.spec;
         let blocks = BlockWriter {
             attempt,
             seed,
+            sealer: handle.secret.as_ref().map(|secret| Sealer::new(secret, attempt)),
             records: Encoder::new(spec.layout),
             pieces: Encoder::new(Layout::Records),
             payload: Vec::new(),
@@ -131,6 +135,9 @@ impl BlockWriter {
                 batch.reserve((self.payload.len() * 64).clamp(4096, BATCH + BLOCK));
             }
             let header = Header { attempt: self.attempt, partition, sequence: sent.blocks, last, continues };
+            if let Some(sealer) = &self.sealer {
+                sealer.seal(&header, &mut self.payload);
+            }
             header.write(self.seed, &self.payload, &mut batch);
             sent.blocks = sent.blocks.checked_add(1).expect("a pair has fewer than 2^32 blocks");
             sent.raw += raw as u64;

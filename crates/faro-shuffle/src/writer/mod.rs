@@ -15,7 +15,7 @@ use self::buffer::Buffer;
 use self::flush::Packer;
 use crate::stopwatch::Stopwatch;
 use crate::store::{Sink, Store};
-use crate::{Error, ErrorKind, Result, ShuffleSpec};
+use crate::{Error, ErrorKind, Result, ShuffleHandle, ShuffleSpec};
 
 /// The longest record: the most that a JVM can hold in one array.
 pub const MAX_RECORD: usize = i32::MAX as usize - 64;
@@ -77,17 +77,18 @@ enum State {
 
 impl Writer {
     pub(crate) fn new(
-        spec: ShuffleSpec,
+        handle: &ShuffleHandle,
         store: Arc<dyn Store>,
         map: MapIndex,
         attempt: AttemptId,
         most: usize,
     ) -> Self {
+        let spec = handle.spec;
         let buffer = (spec.partitions as usize * BUFFER_PER_PARTITION).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
         Self {
             spec,
             buffer: Buffer::new(spec.partitions, spec.digest),
-            packer: Packer::new(spec, store.dealing(), store.seed(), attempt),
+            packer: Packer::new(handle, store.dealing(), store.seed(), attempt),
             sink: store.sink(map, attempt),
             open_page: Vec::new(),
             granted: 0,

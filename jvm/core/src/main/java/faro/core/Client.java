@@ -17,15 +17,16 @@ public final class Client implements AutoCloseable {
      * Checks the settings and does no I/O.
      *
      * @param prefix what every key of {@code settings} starts with
+     * @param encrypt whether the engine's own settings ask for shuffle data to be encrypted
      * @param nativeMemory the bytes that the whole process may use outside the heap; Faro takes a share
      * @param taskSlots how many tasks the process runs at once
      */
-    public Client(String prefix, Map<String, String> settings, long nativeMemory, int taskSlots) {
+    public Client(String prefix, Map<String, String> settings, boolean encrypt, long nativeMemory, int taskSlots) {
         NativeLibrary.load();
         String[] pairs = settings.entrySet().stream()
                 .flatMap(setting -> Stream.of(setting.getKey(), setting.getValue()))
                 .toArray(String[]::new);
-        id = Native.open(prefix, pairs, nativeMemory, taskSlots, LogPump.wantsDebug());
+        id = Native.open(prefix, pairs, encrypt, nativeMemory, taskSlots, LogPump.wantsDebug());
         pool = new PagePool(POOLED_PAGES_PER_TASK * taskSlots);
         logs.start();
     }

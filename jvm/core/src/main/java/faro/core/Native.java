@@ -22,7 +22,7 @@ final class Native {
     private Native() {}
 
     /** {@code settings} holds each key followed by its value. */
-    static native long open(String prefix, String[] settings, long nativeMemory, int taskSlots, boolean debug);
+    static native long open(String prefix, String[] settings, boolean encrypt, long nativeMemory, int taskSlots, boolean debug);
 
     static native boolean hasCluster(long client);
 
@@ -38,6 +38,10 @@ final class Native {
     static native byte[] awaitRegistration(long registration);
 
     static native void closeRegistration(long registration);
+
+    static native byte[] seal(byte[] handle, byte[] secret);
+
+    static native byte[] unseal(byte[] sealed, byte[] secret);
 
     static native void unregister(long client, long shuffleId);
 

@@ -12,4 +12,14 @@ public final class Shuffle {
         this.handle = handle;
         this.partitions = partitions;
     }
+
+    /** The same shuffle, with a handle that is of no use without {@code secret}. */
+    public Shuffle seal(byte[] secret) {
+        return new Shuffle(Native.seal(handle, secret), partitions);
+    }
+
+    /** The shuffle that {@link #seal} was called on. */
+    public Shuffle unseal(byte[] secret) {
+        return new Shuffle(Native.unseal(handle, secret), partitions);
+    }
 }

@@ -9,7 +9,7 @@ import org.junit.jupiter.api.Test;
 
 class ClientTest {
     private static Client client(String key, String value) {
-        return new Client("faro.", singletonMap(key, value), 64 << 20, 1);
+        return new Client("faro.", singletonMap(key, value), false, 64 << 20, 1);
     }
 
     @Test

@@ -45,7 +45,7 @@ final class FaroShuffleHandle<K, V, C> extends HandleBase<K, V, C> {
     }
 
     Shuffle shuffle() {
-        return new Shuffle(ticket, partitions);
+        return EngineSecret.unseal(new Shuffle(ticket, partitions));
     }
 
     RecordFormat format() {

@@ -38,7 +38,7 @@ public final class FaroShuffleManager extends ManagerBase {
         super(conf);
         this.conf = conf;
         SparkSettings settings = new SparkSettings(conf);
-        client = new Client(SparkSettings.PREFIX, settings.faro(), settings.nativeMemory(), settings.taskSlots());
+        client = new Client(SparkSettings.PREFIX, settings.faro(), settings.encrypts(), settings.nativeMemory(), settings.taskSlots());
         try {
             hasCluster = client.hasCluster();
             // Dynamic allocation would take the claim at its word, and remove executors that hold fallback output.
@@ -72,7 +72,7 @@ public final class FaroShuffleManager extends ManagerBase {
             if (shuffle.isPresent()) {
                 LOG.info("Shuffle {} goes to Faro's workers as {}", shuffleId, format);
                 registered.add(shuffleId, dependency);
-                return new FaroShuffleHandle<>(shuffleId, dependency, shuffle.get(), format);
+                return new FaroShuffleHandle<>(shuffleId, dependency, EngineSecret.seal(shuffle.get()), format);
             }
         }
         return super.registerShuffle(shuffleId, dependency);

@@ -1,6 +1,7 @@
 package org.apache.spark.shuffle.faro;
 
 import faro.core.FaroException;
+import java.util.Arrays;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.regex.Matcher;
@@ -43,6 +44,11 @@ final class SparkSettings {
         return settings;
     }
 
+    /** Whether Spark is told to encrypt shuffle data, on disk or on the network. Faro's one cipher does both. */
+    boolean encrypts() {
+        return Arrays.stream(ENCRYPTION).anyMatch(this::isOn);
+    }
+
     boolean allocatesDynamically() {
         return isOn("spark.dynamicAllocation.enabled");
     }
@@ -74,9 +80,6 @@ final class SparkSettings {
 
     /** Throws for a setting that a shuffle through workers cannot honour. */
     void refuseUnsupported() {
-        for (String key : ENCRYPTION) {
-            refuse(key, "Faro's workers would receive and store the shuffle's data unencrypted");
-        }
         refuse("spark.shuffle.push.enabled", "Spark would try to push map output files that Faro does not write");
         refuse("spark.shuffle.useOldFetchProtocol", "Spark would give every attempt of a map the same id");
     }

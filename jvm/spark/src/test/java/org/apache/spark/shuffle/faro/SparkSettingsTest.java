@@ -31,10 +31,15 @@ class SparkSettingsTest {
                 "spark.io.encryption.enabled",
                 "spark.network.crypto.enabled",
                 "spark.authenticate.enableSaslEncryption",
-                "spark.ssl.rpc.enabled",
-                "spark.shuffle.push.enabled",
-                "spark.shuffle.useOldFetchProtocol"
+                "spark.ssl.rpc.enabled"
             })
+    void anyOfSparksEncryptionSettingsTurnsOnFaros(String key) {
+        assertFalse(new SparkSettings(conf).encrypts());
+        assertTrue(new SparkSettings(conf.set(key, " TRUE ")).encrypts());
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"spark.shuffle.push.enabled", "spark.shuffle.useOldFetchProtocol"})
     void whatWorkersCannotHonourIsRefusedByNameOnlyWithACluster(String key) {
         conf.set(key, " TRUE ");
         new FaroShuffleManager(conf, true).stop();
