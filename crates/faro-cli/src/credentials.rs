@@ -216,8 +216,10 @@ fn describe(Claims { name, operator, quota, expires, generation, serial }: &Clai
 }
 
 fn describe_workers(keyring: &Keyring) -> Vec<String> {
-    let generations = keyring.generations.iter().map(|each| format!("generation {} {}", each.number, ending(each.expires)));
-    let revoked = keyring.revoked.iter().map(|(name, last)| format!("{} is revoked up to serial {last}", name.escape_debug()));
+    let generations =
+        keyring.generations.iter().map(|each| format!("generation {} {}", each.number, ending(each.expires)));
+    let revoked =
+        keyring.revoked.iter().map(|(name, last)| format!("{} is revoked up to serial {last}", name.escape_debug()));
     generations.chain([format!("the workers' certificate {}", ending(keyring.expires))]).chain(revoked).collect()
 }
 

@@ -3,6 +3,7 @@
 //! Results go to standard output. Logs go to standard error, and so does a failure, as one line.
 
 mod bench;
+mod credentials;
 mod exit;
 mod local;
 mod logs;
@@ -43,6 +44,8 @@ enum Command {
     /// Push generated data to workers, read it back verified, and report throughput and latency
     #[command(after_help = "Example:\n  faro bench --cluster a:7700,b:7700 --size 10GiB --block-size 4KiB")]
     Bench(bench::Args),
+    /// Make, renew and revoke the files that secure a cluster
+    Credentials(credentials::Args),
     /// Print a script that completes faro's commands and flags in a shell
     #[command(after_help = "Examples:
   faro completions bash > ~/.local/share/bash-completion/completions/faro
@@ -67,6 +70,7 @@ fn main() -> ExitCode {
         Command::Worker(args) => worker::run(*args, &settings),
         Command::Local(args) => local::run(args),
         Command::Bench(args) => bench::run(args),
+        Command::Credentials(args) => credentials::run(args),
         Command::Completions { shell } => completions(shell),
     };
     outcome.map_or_else(|failure| exit::report(&failure, cli.logs.is_json()), |()| ExitCode::SUCCESS)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
-use faro_net::{Address, Env};
+use faro_net::{Address, Env, Gate};
 use faro_registry::Cluster;
 use faro_worker::{Disk, LocalDisk, Settings, Worker};
 
@@ -33,7 +33,11 @@ pub struct Args {
     #[arg(long = "dir", value_name = "DIR", required = true)]
     dirs: Vec<PathBuf>,
 
-    /// Allow --listen beyond loopback, where anyone who reaches the port can use the worker
+    /// worker.toml from `faro credentials`: demand TLS and a credential of every client; changes are followed
+    #[arg(long, value_name = "FILE")]
+    credentials: Option<PathBuf>,
+
+    /// Allow --listen beyond loopback without --credentials, where anyone who reaches the port can use the worker
     #[arg(long)]
     insecure: bool,
 
@@ -116,6 +120,7 @@ pub fn run(args: Args, resolved: &Resolved) -> Result<(), Failure> {
         let mut stop = Stop::catch()?;
         process::keep_heap_small();
         let settings = Settings {
+            gate: args.credentials.as_deref().map(Gate::load).transpose()?.unwrap_or_default(),
             insecure: args.insecure,
             registry: args.registry,
             advertise: args.advertise,

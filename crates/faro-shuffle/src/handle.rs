@@ -75,7 +75,8 @@ impl ShuffleHandle {
         let fields = if let Layout::Rows { fields } = layout { Some(fields) } else { None };
         let (stream, ticket) = (layout == Layout::Stream, Ticket::clone(&self.ticket));
         let secret = self.secret.as_ref().map(|secret| secret.expose().to_vec());
-        [vec![VERSION], Wire { id: id.0, maps, partitions, fields, stream, digest, ticket, secret }.encode_to_vec()].concat()
+        [vec![VERSION], Wire { id: id.0, maps, partitions, fields, stream, digest, ticket, secret }.encode_to_vec()]
+            .concat()
     }
 
     /// The handle that [`Self::to_bytes`] made.

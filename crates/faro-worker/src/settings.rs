@@ -121,7 +121,9 @@ pub enum StartError {
     #[error("cannot listen on {0}: {1}")]
     Listen(Address, io::Error),
     /// The address is not loopback, and nothing guards it.
-    #[error("{0} is beyond loopback, where anyone who reaches it could read and delete data; --insecure allows that")]
+    #[error(
+        "{0} is beyond loopback, where anyone who reaches it could read and delete data; give --credentials, or --insecure"
+    )]
     Exposed(Address),
     /// The address space cannot be reserved.
     #[error("cannot reserve address space for --memory: {0}")]

@@ -55,7 +55,7 @@ impl Worker {
         let unbound = |error| StartError::Listen(settings.listen.clone(), error);
         let listener = env.network.listen(&settings.listen).await.map_err(unbound)?;
         let bound = listener.local_addr().map_err(unbound)?;
-        if !settings.insecure && !bound.ip().to_canonical().is_loopback() {
+        if !settings.insecure && settings.gate.is_open() && !bound.ip().to_canonical().is_loopback() {
             return Err(StartError::Exposed(settings.listen));
         }
 

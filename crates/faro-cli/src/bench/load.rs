@@ -8,8 +8,8 @@ use bytesize::ByteSize;
 use faro_format::block::{Header, MAX_BATCH, MAX_HEADER, Seed, blocks};
 use faro_format::codec::MAX_PAYLOAD;
 use faro_format::{AppId, AttemptId, PartitionId, ShuffleId};
-use faro_net::message::{Fetch, Hello, Push, Renew, ReplicaKey, Reply, Request};
-use faro_net::{Address, Env, NetError, Session};
+use faro_net::message::{Fetch, Push, Renew, ReplicaKey, Reply, Request};
+use faro_net::{Address, Env, Identity, NetError, Session};
 
 use super::report::Tally;
 use crate::Failure;
@@ -74,6 +74,7 @@ impl Shape {
 pub struct Target {
     env: Env,
     address: Address,
+    identity: Identity,
     shape: Arc<Shape>,
     next_map: AtomicU64,
     next_partition: AtomicU64,
@@ -81,13 +82,13 @@ pub struct Target {
 
 impl Target {
     /// The worker at `address`.
-    pub fn new(env: Env, address: Address, shape: Arc<Shape>) -> Arc<Self> {
-        Arc::new(Self { env, address, shape, next_map: 0.into(), next_partition: 0.into() })
+    pub fn new(env: Env, address: Address, identity: Identity, shape: Arc<Shape>) -> Arc<Self> {
+        Arc::new(Self { env, address, identity, shape, next_map: 0.into(), next_partition: 0.into() })
     }
 
     /// Opens a connection.
     pub async fn connect(self: Arc<Self>) -> Result<Link, Failure> {
-        let opened = Session::open(&self.env, &self.address, &Hello::new(self.shape.app).into()).await;
+        let opened = Session::open(&self.env, &self.address, &self.identity).await;
         let (session, welcome) = opened.map_err(|error| self.failure(error))?;
         Ok(Link { target: self, session, worker: welcome.worker, boot: welcome.boot })
     }

@@ -8,12 +8,12 @@ mod report;
 
 use std::io::Write;
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use bytesize::ByteSize;
-use faro_format::AppId;
-use faro_net::Env;
+use faro_net::{Env, Identity};
 use faro_registry::Cluster;
 use tokio::task::JoinSet;
 
@@ -27,6 +27,10 @@ pub struct Args {
     /// The workers
     #[arg(long, value_name = "HOST:PORT,…")]
     cluster: Cluster,
+
+    /// A tenant's file from `faro credentials`, if the workers demand one [env: FARO_CREDENTIALS]
+    #[arg(long, value_name = "FILE")]
+    credentials: Option<PathBuf>,
 
     /// How much to push to each worker
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::size)]
@@ -51,8 +55,10 @@ pub struct Args {
 
 pub fn run(args: Args) -> Result<(), Failure> {
     let env = Env::system();
-    let shape = Arc::new(Shape::new(AppId(env.entropy.draw()), args.size, args.block_size, args.batch_size)?);
-    let target = |address: &faro_net::Address| Target::new(env.clone(), address.clone(), shape.clone());
+    let identity = Identity::load(args.credentials.as_deref(), &env)?;
+    let shape = Arc::new(Shape::new(identity.app(), args.size, args.block_size, args.batch_size)?);
+    let target =
+        |address: &faro_net::Address| Target::new(env.clone(), address.clone(), identity.clone(), shape.clone());
     let runtime = process::runtime(args.threads)?;
     let targets: Vec<_> = runtime.block_on(args.cluster.workers(&env))?.iter().map(target).collect();
     if targets.is_empty() {

@@ -186,14 +186,20 @@ fn join(decoder: &mut Decoder, pieces: &[Bytes], map: MapIndex, out: &mut [u8]) 
     Ok(end.next_multiple_of(8))
 }
 
-async fn fetch_all(store: Arc<dyn Store>, secret: Option<ShuffleSecret>, inputs: Vec<Input>, deliveries: mpsc::Sender<Delivery>) -> Result<()> {
+async fn fetch_all(
+    store: Arc<dyn Store>,
+    secret: Option<ShuffleSecret>,
+    inputs: Vec<Input>,
+    deliveries: mpsc::Sender<Delivery>,
+) -> Result<()> {
     let dealing = store.dealing();
     let mut slots = BTreeMap::<SlotId, Vec<Input>>::new();
     for input in inputs {
         slots.entry(dealing.slot(input.partition)).or_default().push(input);
     }
     let fetches = stream::iter(slots).map(|(slot, inputs)| {
-        let (store, mut intake) = (store.clone(), Intake::new(&inputs, secret.clone().map(Opener::new), deliveries.clone()));
+        let (store, mut intake) =
+            (store.clone(), Intake::new(&inputs, secret.clone().map(Opener::new), deliveries.clone()));
         async move {
             store.fetch(slot, &mut intake).await?;
             intake.shortfall().map_or(Ok(()), |shortfall| Err(Error::new(ErrorKind::Lost, shortfall)))

@@ -19,9 +19,12 @@ pub async fn of_master(settings: &Settings, env: &Env) -> Result<(Identity, Gate
         None => Identity::load(None, env)?,
         Some(file) => {
             let (env, path) = (env.clone(), file.clone());
-            let identity = tokio::task::spawn_blocking(move || Identity::load(Some(&path), &env)).await?.map_err(bad)?;
+            let identity =
+                tokio::task::spawn_blocking(move || Identity::load(Some(&path), &env)).await?.map_err(bad)?;
             if identity.role() != Role::Master {
-                return Err(bad(CredentialsError::new("this is an operator's file, and a tenant's is needed").at(&file)));
+                return Err(bad(
+                    CredentialsError::new("this is an operator's file, and a tenant's is needed").at(&file)
+                ));
             }
             if let Some(expires) = identity.expires().filter(|expires| *expires < now() + SOON) {
                 tracing::warn!("credentials {}: valid only until {}", file.display(), date(expires));

@@ -57,7 +57,12 @@ impl Links {
     }
 
     /// Calls a worker. One that rejects this process's pass is called once more, if the master has another by now.
-    pub async fn call(&self, worker: &Arc<Peer>, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
+    pub async fn call(
+        &self,
+        worker: &Arc<Peer>,
+        request: &Request,
+        payload: &[u8],
+    ) -> Result<(Reply, Bytes), NetError> {
         let shown = self.credentials.serial();
         let result = worker.call(request, payload).await;
         if shown.is_some() && result.as_ref().is_err_and(NetError::is_rejection) {
