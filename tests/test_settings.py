@@ -7,8 +7,6 @@ import pytest
 from harness.rows import digest, keyed
 from harness.systems import FARO_MANAGER
 
-AUTHENTICATED = {"spark.authenticate": "true"}
-
 
 @pytest.mark.parametrize(
     ("conf", "named"),
@@ -17,12 +15,10 @@ AUTHENTICATED = {"spark.authenticate": "true"}
         ({"spark.faro.cluster": "127.0.0.1:seven,127.0.0.1:eight"}, "127.0.0.1:seven"),
         ({"spark.faro.replicas": "4"}, "spark.faro.replicas"),
         ({"spark.faro.replicas": "two"}, "spark.faro.replicas"),
-        ({"spark.io.encryption.enabled": "true"}, "spark.io.encryption.enabled"),
-        ({"spark.network.crypto.enabled": "true", **AUTHENTICATED}, "spark.network.crypto.enabled"),
-        ({"spark.authenticate.enableSaslEncryption": "true", **AUTHENTICATED}, "enableSaslEncryption"),
+        ({"spark.faro.credentials": "/no/such.toml"}, "spark.faro.credentials /no/such.toml: No such file"),
         ({"spark.shuffle.push.enabled": "true"}, "spark.shuffle.push.enabled"),
     ],
-    ids=["misspelt", "address", "too-few-workers", "not-a-number", "io-encryption", "aes", "sasl", "push"],
+    ids=["misspelt", "address", "too-few-workers", "not-a-number", "no-credentials", "push"],
 )
 def test_bad_setting_is_refused_by_name(start_spark, shared_cluster, conf, named):
     with pytest.raises(Exception, match=re.escape(named)):

@@ -23,7 +23,7 @@ pub(crate) struct Signer(Issuer<'static, KeyPair>, CertificateParams);
 impl Signer {
     /// The authority of `generation`, with its `key` or a new one.
     pub fn new(cluster: &str, generation: u32, key: Option<&Secret>, now: i64) -> Result<Self> {
-        let key = key.map_or_else(KeyPair::generate, |key| KeyPair::try_from(key.expose()))?;
+        let key = key.map_or_else(new_key, |key| KeyPair::try_from(key.expose()))?;
         let mut params = params(&format!("Faro cluster {cluster}, generation {generation}"), Vec::new(), now)?;
         params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign];
@@ -41,7 +41,7 @@ impl Signer {
 
     /// A certificate for workers, and its private key.
     pub fn certify_workers(&self, now: i64) -> Result<(Certificate, Secret)> {
-        let (key, mut params) = (KeyPair::generate()?, params(SERVER_NAME, vec![SERVER_NAME.into()], now)?);
+        let (key, mut params) = (new_key()?, params(SERVER_NAME, vec![SERVER_NAME.into()], now)?);
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         params.use_authority_key_identifier_extension = true;
         Ok((Certificate(params.signed_by(&key, &self.0)?.der().to_vec()), key.serialize_der().into()))
@@ -50,8 +50,13 @@ impl Signer {
 
 /// A certificate that is its own authority and valid by any clock, and its private key.
 pub fn self_signed() -> Result<(Certificate, Secret)> {
-    let made = rcgen::generate_simple_self_signed([SERVER_NAME.to_owned()])?;
-    Ok((Certificate(made.cert.der().to_vec()), made.signing_key.serialize_der().into()))
+    let key = new_key()?;
+    let certificate = CertificateParams::new([SERVER_NAME.to_owned()])?.self_signed(&key)?;
+    Ok((Certificate(certificate.der().to_vec()), key.serialize_der().into()))
+}
+
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn params(common_name: &str, hosts: Vec<String>, now: i64) -> Result<CertificateParams> {
