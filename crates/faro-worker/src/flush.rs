@@ -40,15 +40,17 @@ struct Limits {
 
 impl Limits {
     /// Fails as a full disk does, unless `disk`, of which the worker has `used` some, has room for `len` more.
-    fn check(self, disk: &dyn Disk, used: u64, len: u64) -> io::Result<()> {
+    /// Returns all the room that it has.
+    fn check(self, disk: &dyn Disk, used: u64, len: u64) -> io::Result<u64> {
         let space = disk.space()?;
         let reserve = self.reserve.unwrap_or((space.total / 20).min(1 << 30));
+        let free = space.free.saturating_sub(reserve);
         let reason = match self.cap {
             Some(cap) if used + len > cap => format!("it has reached its cap of {}", ByteSize(cap)),
-            _ if space.free.saturating_sub(reserve) < len => {
+            _ if free < len => {
                 format!("{} is free, and its reserve is {}", ByteSize(space.free), ByteSize(reserve))
             }
-            _ => return Ok(()),
+            cap => return Ok(cap.map_or(free, |cap| free.min(cap - used))),
         };
         Err(io::Error::new(ErrorKind::StorageFull, reason))
     }
@@ -104,15 +106,16 @@ impl Flusher {
         let sick = state != DiskState::Writable;
         let room = if sick { self.store.largest_unflushed().max(LEAST_ROOM) } else { LEAST_ROOM };
         let check = move |disk: &dyn Disk, _: &Progress| {
-            limits.check(disk, used, room)?;
+            let free = limits.check(disk, used, room)?;
             if sick {
                 let file = disk.open(PROBE_FILE, Access::Create)?;
                 let written = file.write(0, 4096, &mut [&[0; 4096][..]].into_iter()).and_then(|()| file.sync());
                 written.and(disk.remove(PROBE_FILE))?;
             }
-            Ok(())
+            Ok(free)
         };
-        self.report(self.disk.run(Lane::Write, if sick { PATIENT } else { BRISK }, check).await);
+        let free = self.disk.run(Lane::Write, if sick { PATIENT } else { BRISK }, check).await;
+        self.report(free.map(|free| self.store.set_ceiling(self.index, used + free)));
     }
 
     /// Deletes what is released, and makes all that this run wrote survive a power cut. A hung disk has `patience` to

@@ -8,11 +8,15 @@
 mod disk;
 mod fetch;
 mod flush;
+mod guest;
+mod monitor;
 mod pool;
 mod recover;
+mod refusal;
 pub mod segment;
 mod service;
 mod settings;
+mod share;
 mod stats;
 mod store;
 mod worker;
@@ -20,6 +24,8 @@ mod worker;
 #[cfg(feature = "testing")]
 pub use disk::memory::{Fault, MemoryDisk};
 pub use disk::{Access, Disk, DiskFile, Job, Lane, Space, local::LocalDisk};
+pub use monitor::Monitor;
+pub use refusal::Cause;
 pub use settings::{Settings, StartError};
-pub use stats::{DiskState, DiskStats, Stats};
+pub use stats::{DiskState, DiskStats, Latency, Refusals, Stats};
 pub use worker::{ShutdownError, Worker};

@@ -9,6 +9,8 @@ use faro_format::{BootId, WorkerId};
 use faro_net::message::Welcome;
 use faro_net::server::accept_loop;
 use faro_net::{Address, Env};
+use tokio::runtime::Handle;
+use tokio::sync::RwLock;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -17,8 +19,9 @@ use crate::fetch::Fetcher;
 use crate::flush::Flusher;
 use crate::pool::Pool;
 use crate::service::Service;
+use crate::share::Threads;
 use crate::store::Store;
-use crate::{Disk, DiskStats, Settings, StartError, Stats, recover};
+use crate::{Disk, DiskStats, Monitor, Settings, StartError, Stats, monitor, recover};
 
 /// How often the worker looks at the clock.
 const TICK: Duration = Duration::from_secs(1);
@@ -80,7 +83,9 @@ impl Worker {
         let lease_ms = u64::try_from(settings.lease.as_millis()).unwrap_or(u64::MAX);
         let (node, zone, version) = (settings.node.clone(), settings.zone.clone(), env!("CARGO_PKG_VERSION").into());
         let welcome = Welcome { worker: id.0, boot: boot.0, lease_ms, node, zone, version, ..Welcome::default() };
-        let service = Arc::new(Service { gate: settings.gate.clone(), welcome, store, fetcher });
+        let monitor = Monitor::new(welcome.clone(), store.clone(), fetcher.pools().cloned().collect());
+        let (gate, threads) = (settings.gate.clone(), Threads::new(Handle::current().metrics().num_workers()));
+        let service = Arc::new(Service { gate, welcome, store, fetcher, monitor, threads, answering: RwLock::new(()) });
         tasks.spawn(keep_house(service.clone()));
         let shared = service.clone();
         tasks.spawn(accept_loop(listener, move |connection| shared.clone().serve(connection)));
@@ -104,9 +109,25 @@ impl Worker {
 
     /// Its counts, and its state now.
     pub fn stats(&self) -> Stats {
-        let mut stats = self.service.store.stats();
-        stats.memory_used += self.service.fetcher.pools().map(|pool| pool.used() as u64).sum::<u64>();
-        stats
+        self.service.monitor.stats()
+    }
+
+    /// A view of it for metrics, probes and status.
+    pub fn monitor(&self) -> Monitor {
+        self.service.monitor.clone()
+    }
+
+    /// Returns once an operator has had it drain, and it holds nothing or is out of time. It is then to be
+    /// [shut down](Worker::shutdown). Safe to cancel.
+    pub async fn drained(&self) {
+        let Service { store, answering, .. } = &*self.service;
+        loop {
+            store.drained().await;
+            let _answered = timeout(TICK, answering.write()).await;
+            if store.is_drained() {
+                return;
+            }
+        }
     }
 
     /// Refuses further pushes, flushes and syncs every acknowledged one, and stops. It serves fetches until then.
@@ -115,7 +136,7 @@ impl Worker {
     pub async fn shutdown(mut self) -> Result<(), ShutdownError> {
         let store = &self.service.store;
         store.stop();
-        let patience = drain(store).await;
+        let patience = flush_all(store).await;
         let stats = store.stats();
         let finish = |(flusher, disk): (Flusher, DiskStats)| async move {
             flusher.finish(patience).await.map_err(|error| ShutdownError::Sync(disk.name, error))
@@ -131,7 +152,7 @@ impl Worker {
 
 /// Waits until all is flushed, or until no disk is writable and none has taken anything for [`STOP_PATIENCE`]. Returns
 /// what is left of that time.
-async fn drain(store: &Store) -> Duration {
+async fn flush_all(store: &Store) -> Duration {
     let (mut patience, mut before) = (STOP_PATIENCE, u64::MAX);
     loop {
         let (work, began) = (store.work.notified(), Instant::now());
@@ -147,9 +168,9 @@ async fn drain(store: &Store) -> Duration {
     }
 }
 
-/// Ends lapsed leases and gives idle memory back.
+/// Ends lapsed leases, gauges the load and gives idle memory back.
 async fn keep_house(service: Arc<Service>) {
-    let mut last = Instant::now();
+    let (mut last, mut before) = (Instant::now(), service.store.stats());
     loop {
         sleep(TICK).await;
         let now = Instant::now();
@@ -160,6 +181,9 @@ async fn keep_house(service: Arc<Service>) {
         } else {
             service.store.excuse(tick);
         }
+        let after = service.store.stats();
+        service.store.count(|stats| stats.busy = monitor::busy(&before, &after, tick));
+        before = after;
         service.fetcher.pools().chain([&service.store.pool]).for_each(|pool| pool.tick());
     }
 }

@@ -14,10 +14,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::file::LocalFile;
-use super::{Access, Disk, DiskFile, Job, Lane, Space};
+use super::{Access, Disk, DiskFile, Job, Lane, READERS, Space};
 use crate::StartError;
-
-const READERS: usize = 4;
 
 /// A worker that was just killed holds its lock until the system has cleared it away.
 const LOCK_TRIES: u32 = 50;

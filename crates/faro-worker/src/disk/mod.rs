@@ -11,6 +11,9 @@ pub mod watchdog;
 
 use std::io;
 
+/// How many reads of one disk run together.
+pub const READERS: usize = 4;
+
 /// Work that may block on a disk.
 pub type Job = Box<dyn FnOnce() + Send>;
 

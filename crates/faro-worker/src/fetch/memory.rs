@@ -3,12 +3,11 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use faro_format::AppId;
-
 use super::{Payload, Place};
 use crate::pool::Pool;
 use crate::segment::Selection;
 use crate::segment::resident::{Layout, Resident};
+use crate::share::Party;
 
 /// Runs shorter than this on average are copied together, which costs less than the system calls to send them apart.
 const SMALL_RUN: usize = 2 << 10;
@@ -21,7 +20,7 @@ type Ranges<'a> = Vec<(&'a Layout, Range<u32>)>;
 /// Up to `limit` wanted bytes of `segments`, and where that stopped if more is wanted. A chunk that must be copied
 /// takes no more than `buffered` from `buffers`.
 pub async fn read(
-    app: AppId,
+    party: &Party,
     segments: &[(Place, Arc<Resident>)],
     wanted: &Selection,
     limit: usize,
@@ -38,7 +37,7 @@ pub async fn read(
     if len(&ranges) > buffered {
         (ranges, stopped) = select(segments, wanted, buffered);
     }
-    let mut buffer = buffers.request(app, len(&ranges)).await;
+    let mut buffer = buffers.request(party, len(&ranges)).await;
     let mut filled = 0;
     for slice in ranges.into_iter().flat_map(|(layout, range)| layout.slices(range)) {
         buffer[filled..filled + slice.len()].copy_from_slice(slice);

@@ -13,22 +13,32 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::{Buf, BufMut};
+use faro_format::BootId;
 use faro_format::block::{MAX_BATCH, MAX_BLOCK};
-use faro_format::{AppId, BootId};
-use faro_net::message::{Chunk, Fetch, Refusal, RefusalCode};
+use faro_net::message::{Chunk, Fetch};
+use tokio::time::Instant;
 
-use crate::disk::Lane;
-use crate::disk::watchdog::{self, BRISK, Watched};
+use crate::disk::watchdog::{self, BRISK, Progress, Watched};
+use crate::disk::{Disk, Lane, READERS};
+use crate::guest::Guest;
 use crate::pool::Pool;
+use crate::refusal::{Cause, Refused};
 use crate::segment::resident::Resident;
 use crate::segment::{ReplicaId, Selection};
 use crate::settings::Budget;
+use crate::share::Turns;
 use crate::store::{Segment, Store, Stored};
 use directories::Directories;
 pub use payload::Payload;
 
 /// The most segments that one chunk draws on.
 const MAX_SEGMENTS: usize = 256;
+
+/// The reads that a disk is given at once. The spare ones keep its threads busy while turns change hands.
+const READ_TURNS: usize = 2 * READERS;
+
+/// What a read of one more segment costs a disk, as the bytes that it could have read instead.
+const SEEK: usize = 64 << 10;
 
 /// An offset in a segment.
 #[derive(Clone, Copy)]
@@ -82,6 +92,7 @@ struct Plan {
 struct Source {
     disk: Arc<Watched>,
     buffers: Arc<Pool>,
+    turns: Arc<Turns>,
     directories: Arc<Directories>,
 }
 
@@ -101,7 +112,12 @@ impl Fetcher {
     pub fn new(store: Arc<Store>, boot: BootId, budget: Budget, disks: &[Arc<Watched>]) -> io::Result<Self> {
         let source = |disk: &Arc<Watched>| {
             let directories = Arc::new(Directories::new(budget.directories));
-            Ok(Source { disk: disk.clone(), buffers: Pool::new(budget.fetch)?, directories })
+            Ok(Source {
+                disk: disk.clone(),
+                buffers: Pool::new(budget.fetch)?,
+                turns: Turns::new(READ_TURNS),
+                directories,
+            })
         };
         let disks = disks.iter().map(source).collect::<io::Result<_>>()?;
         Ok(Self { store, boot, buffered: budget.fetch / 4, buffers: Pool::new(budget.fetch)?, disks })
@@ -113,39 +129,36 @@ impl Fetcher {
     }
 
     /// The next chunk of `fetch`.
-    pub async fn fetch(&self, app: AppId, fetch: &Fetch) -> Result<(Chunk, Payload), Refusal> {
-        let replica = ReplicaId { app, key: fetch.key };
-        let cursor = self.cursor(replica, &fetch.cursor)?;
+    pub async fn fetch(&self, guest: &Guest, fetch: &Fetch) -> Result<(Chunk, Payload), Refused> {
+        let (replica, began) = (ReplicaId { app: guest.party.app, key: fetch.key }, Instant::now());
+        let cursor = self.cursor(guest, replica, &fetch.cursor)?;
         let wanted = Selection { partitions: fetch.partitions.range(), maps: fetch.maps.range() };
         let limit = (fetch.max_bytes as usize).clamp(1, MAX_BATCH);
         let plan = self.plan(replica, cursor, &wanted, limit);
         let (rest, from_disk) = (plan.rest, !plan.disk.is_empty());
         let read = if from_disk {
-            self.read_disk(replica, plan, wanted, limit.min(self.buffered)).await
+            self.read_disk(guest, fetch.key.shuffle, plan, wanted, limit.min(self.buffered)).await
         } else {
-            Ok(memory::read(app, &plan.memory, &wanted, limit, self.buffered, &self.buffers).await)
+            Ok(memory::read(&guest.party, &plan.memory, &wanted, limit, self.buffered, &self.buffers).await)
         };
         // A release meanwhile takes segments away, and what is left must not pass for all there is.
-        self.store.check_live(replica)?;
+        self.store.check_live(guest, fetch.key.shuffle)?;
         let (payload, stopped) = read?;
-        self.store.count(|stats| {
-            stats.fetches += 1;
-            *(if from_disk { &mut stats.fetched_from_disk } else { &mut stats.fetched_from_memory }) +=
-                payload.remaining() as u64;
-        });
+        self.store.served(replica.app, fetch.key.shuffle, payload.remaining() as u64, from_disk, began);
         Ok((Chunk { cursor: stopped.or(rest).map(|next| Cursor { next, ..cursor }.to_bytes()) }, payload))
     }
 
-    fn cursor(&self, replica: ReplicaId, bytes: &[u8]) -> Result<Cursor, Refusal> {
+    fn cursor(&self, guest: &Guest, replica: ReplicaId, bytes: &[u8]) -> Result<Cursor, Refused> {
         if bytes.is_empty() {
-            let end = self.store.snapshot(replica)?;
+            let end = self.store.snapshot(guest, replica)?;
             return Ok(Cursor { boot: self.boot, next: Place { segment: 0, offset: 0 }, end });
         }
-        match Cursor::parse(bytes) {
-            Some(cursor) if cursor.boot == self.boot => Ok(cursor),
-            Some(_) => Err(Refusal::new(RefusalCode::Unavailable, "the worker has restarted since this read began")),
-            None => Err(Refusal::new(RefusalCode::Denied, "the cursor is not one that a worker gave")),
-        }
+        let refused = match Cursor::parse(bytes) {
+            Some(cursor) if cursor.boot == self.boot => return Ok(cursor),
+            Some(_) => Cause::Stale.because("the worker has restarted since this read began"),
+            None => Cause::Invalid.because("the cursor is not one that a worker gave"),
+        };
+        self.store.greet(guest).and(Err(refused))
     }
 
     fn plan(&self, replica: ReplicaId, cursor: Cursor, wanted: &Selection, limit: usize) -> Plan {
@@ -178,16 +191,22 @@ impl Fetcher {
 
     async fn read_disk(
         &self,
-        replica: ReplicaId,
+        guest: &Guest,
+        shuffle: u64,
         plan: Plan,
         wanted: Selection,
         limit: usize,
-    ) -> Result<(Payload, Option<Place>), Refusal> {
-        let Source { disk, buffers, directories } = &self.disks[plan.disk[0].1.disk];
+    ) -> Result<(Payload, Option<Place>), Refused> {
+        let Source { disk, buffers, turns, directories } = &self.disks[plan.disk[0].1.disk];
         let read = async {
-            let buffer = buffers.request(replica.app, plan.bound.min(limit.max(MAX_BLOCK))).await;
+            let buffer = buffers.request(&guest.party, plan.bound.min(limit.max(MAX_BLOCK))).await;
+            let turn = turns.take(&guest.party, buffer.len() + plan.disk.len() * SEEK).await;
             let reader = disk::Reader::new(buffer, wanted, limit, directories.clone());
-            disk.run(Lane::Read, BRISK, move |disk, progress| reader.read(disk, progress, &plan.disk)).await
+            let job = move |disk: &dyn Disk, progress: &Progress| {
+                let _turn = turn;
+                reader.read(disk, progress, &plan.disk)
+            };
+            disk.run(Lane::Read, BRISK, job).await
         };
         let read = tokio::select! {
             biased;
@@ -195,11 +214,11 @@ impl Fetcher {
             read = read => read,
         };
         let unavailable = |error| format!("the worker cannot read its disk {}: {error}", disk.name());
-        let read = read.map_err(|error| Refusal::new(RefusalCode::Unavailable, unavailable(error)))?;
+        let read = read.map_err(|error| Cause::Unreadable.because(unavailable(error)))?;
         self.store.count(|stats| stats.disk_reads += read.reads);
         for (stored, at) in read.damage {
             // The file of a released shuffle is missing for a good reason.
-            self.store.check_live(replica)?;
+            self.store.check_live(guest, shuffle)?;
             if !stored.reported.swap(true, Relaxed) {
                 let (disk, file) = (disk.name(), stored.file);
                 tracing::warn!("{disk}/{file} is corrupt or cut short at byte {at}: serving what is intact");

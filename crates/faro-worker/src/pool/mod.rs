@@ -1,7 +1,8 @@
-//! Memory that is granted before it is used, shared fairly between applications, and refunded on drop.
+//! Memory that is granted before it is used, shared fairly, and refunded on drop.
 //!
-//! A request that does not fit waits. The next grant goes to the waiting application that holds the least, and no
-//! application may take the last of a pool, so one that floods the worker cannot starve another.
+//! A request that does not fit waits. The next grant goes to the waiting tenant that holds the least, and there to the
+//! application that does. Each must leave free a part of what it holds, and no application may take the last of a
+//! pool, so a small one finds room at once beside those that flood the worker.
 
 mod arena;
 
@@ -17,10 +18,14 @@ use faro_format::block::MAX_BATCH;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::oneshot;
 
+use crate::share::Party;
 use arena::{Arena, Region, footprint};
 
 /// Calls of [`Pool::tick`] without a grant, after which free memory goes back to the system.
 const IDLE_TICKS: u32 = 5;
+
+/// A grant must leave free this fraction of what its application holds, and as much of what its tenant does.
+const HEADROOM: usize = 16;
 
 /// How much a pool needs memory to be freed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,9 +49,10 @@ struct State {
     used: usize,
     /// The part of `used` that is on the heap.
     charged: usize,
-    held: BTreeMap<AppId, usize>,
+    apps: BTreeMap<AppId, usize>,
+    tenants: BTreeMap<Arc<str>, usize>,
     /// Each application's requests, by ticket. No queue is empty.
-    queues: BTreeMap<AppId, BTreeMap<u64, (usize, oneshot::Sender<Buffer>)>>,
+    queues: BTreeMap<Party, BTreeMap<u64, (usize, oneshot::Sender<Buffer>)>>,
     tickets: u64,
     idle_ticks: u32,
 }
@@ -54,22 +60,21 @@ struct State {
 impl Pool {
     /// A pool of `capacity` bytes.
     pub fn new(capacity: usize) -> io::Result<Arc<Self>> {
-        let (held, queues) = Default::default();
-        let state =
-            State { arena: Arena::new(capacity)?, used: 0, charged: 0, held, queues, tickets: 0, idle_ticks: 0 };
+        let (arena, (apps, tenants, queues)) = (Arena::new(capacity)?, Default::default());
+        let state = State { arena, used: 0, charged: 0, apps, tenants, queues, tickets: 0, idle_ticks: 0 };
         Ok(Arc::new(Self { capacity, state: Mutex::new(state) }))
     }
 
     /// Joins the queue for `len` bytes, which is at most half the pool.
-    pub fn request(self: &Arc<Self>, app: AppId, len: usize) -> Request {
+    pub fn request(self: &Arc<Self>, party: &Party, len: usize) -> Request {
         debug_assert!(len <= self.capacity / 2);
         let (grant, granted) = oneshot::channel();
         let mut state = self.state.lock();
         state.tickets += 1;
         let ticket = state.tickets;
-        state.queues.entry(app).or_default().insert(ticket, (len, grant));
+        state.queues.entry(party.clone()).or_default().insert(ticket, (len, grant));
         self.dispatch(state);
-        Request { pool: self.clone(), app, ticket, granted }
+        Request { pool: self.clone(), party: party.clone(), ticket, granted }
     }
 
     /// Counts `len` bytes of heap against the pool. It never waits: an overdraft delays later requests instead.
@@ -117,20 +122,22 @@ impl Pool {
         let share = self.capacity - (self.capacity / 4).min(MAX_BATCH);
         let mut grants = Vec::new();
         loop {
-            let heads = state.queues.iter().filter_map(|(&app, queue)| {
+            let heads = state.queues.iter().filter_map(|(party, queue)| {
                 let (&ticket, &(len, _)) = queue.first_key_value()?;
-                Some((state.held.get(&app).copied().unwrap_or(0), ticket, app, len))
+                let (tenant, app) = (state.tenants.get(&party.tenant), state.apps.get(&party.app));
+                Some((tenant.copied().unwrap_or(0), app.copied().unwrap_or(0), ticket, party, len))
             });
-            let Some((held, ticket, app, len)) = heads.min() else { break };
-            let size = footprint(len);
-            if held + size > share || state.used + size > self.capacity {
+            let Some((tenant, app, ticket, party, len)) = heads.min() else { break };
+            let (size, party) = (footprint(len), party.clone());
+            if app + size > share || state.used + size + (tenant + app) / HEADROOM > self.capacity {
                 break;
             }
             let Some(region) = state.arena.allocate(len) else { break };
             state.used += size;
-            state.held.insert(app, held + size);
+            state.tenants.insert(party.tenant.clone(), tenant + size);
+            state.apps.insert(party.app, app + size);
             state.idle_ticks = 0;
-            grants.push((state.dequeue(app, ticket), Buffer { pool: self.clone(), app, region: Some(region) }));
+            grants.push((state.dequeue(&party, ticket), Buffer { pool: self.clone(), party, region: Some(region) }));
         }
         // A buffer that nobody waits for any more is dropped here, which takes the lock.
         drop(guard);
@@ -141,11 +148,11 @@ impl Pool {
 }
 
 impl State {
-    fn dequeue(&mut self, app: AppId, ticket: u64) -> Option<oneshot::Sender<Buffer>> {
-        let queue = self.queues.get_mut(&app)?;
+    fn dequeue(&mut self, party: &Party, ticket: u64) -> Option<oneshot::Sender<Buffer>> {
+        let queue = self.queues.get_mut(party)?;
         let (_, grant) = queue.remove(&ticket)?;
         if queue.is_empty() {
-            self.queues.remove(&app);
+            self.queues.remove(party);
         }
         Some(grant)
     }
@@ -154,7 +161,7 @@ impl State {
 /// A place in a pool's queue. Dropping it gives the place up.
 pub struct Request {
     pool: Arc<Pool>,
-    app: AppId,
+    party: Party,
     ticket: u64,
     granted: oneshot::Receiver<Buffer>,
 }
@@ -178,7 +185,7 @@ impl Drop for Request {
     fn drop(&mut self) {
         if !self.granted.is_terminated() {
             let mut state = self.pool.state.lock();
-            state.dequeue(self.app, self.ticket);
+            state.dequeue(&self.party, self.ticket);
             self.pool.dispatch(state);
         }
     }
@@ -187,7 +194,7 @@ impl Drop for Request {
 /// Granted memory. It holds stale bytes, perhaps another application's, until it is filled.
 pub struct Buffer {
     pool: Arc<Pool>,
-    app: AppId,
+    party: Party,
     region: Option<Region>,
 }
 
@@ -212,11 +219,16 @@ impl Drop for Buffer {
         let mut state = self.pool.state.lock();
         state.arena.release(region);
         state.used -= size;
-        match state.held.get_mut(&self.app) {
-            Some(held) if *held > size => *held -= size,
-            _ => drop(state.held.remove(&self.app)),
-        }
+        refund(&mut state.apps, &self.party.app, size);
+        refund(&mut state.tenants, &self.party.tenant, size);
         self.pool.dispatch(state);
+    }
+}
+
+fn refund<K: Ord>(holders: &mut BTreeMap<K, usize>, holder: &K, size: usize) {
+    match holders.get_mut(holder) {
+        Some(held) if *held > size => *held -= size,
+        _ => drop(holders.remove(holder)),
     }
 }
 

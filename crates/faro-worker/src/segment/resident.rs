@@ -16,11 +16,13 @@ const BATCH_OVERHEAD: usize = 256;
 /// The heap that a run takes at the peak, while its batch's list and its segment's both exist.
 const RUN_OVERHEAD: usize = size_of::<(u32, u32)>() + size_of::<Run>();
 
+/// The partition of each run of a batch, and where in the batch it ends.
+pub type Runs = Arc<[(u32, u32)]>;
+
 /// A pushed batch whose blocks are all intact.
 pub struct Batch {
     source: Source,
-    /// The partition of each run, and where in the batch it ends.
-    runs: Box<[(u32, u32)]>,
+    runs: Runs,
 }
 
 struct Source {
@@ -52,6 +54,11 @@ impl Batch {
     /// The length of its blocks.
     pub fn len(&self) -> usize {
         self.source.bytes.len()
+    }
+
+    /// Its runs.
+    pub fn runs(&self) -> Runs {
+        self.runs.clone()
     }
 
     /// The memory that it takes, index included.
@@ -93,7 +100,7 @@ impl Layout {
         let mut places = FxHashMap::<u32, (Extent, u32, u32)>::default();
         for batch in &batches {
             let (map, mut at) = (batch.source.map, 0);
-            for &(partition, end) in &batch.runs {
+            for &(partition, end) in batch.runs.iter() {
                 let first = || (Extent { partition, min_map: map, ..Extent::default() }, 0, 0);
                 let (extent, runs, bytes) = places.entry(partition).or_insert_with(first);
                 (extent.max_map, *runs, *bytes, at) = (map, *runs + 1, *bytes + (end - at), end);
@@ -111,7 +118,7 @@ impl Layout {
         let mut runs = vec![Run { start: total_bytes, ..Run::default() }; total_runs as usize + 1];
         for (source, batch) in (0..).zip(&batches) {
             let mut at = 0;
-            for &(partition, end) in &batch.runs {
+            for &(partition, end) in batch.runs.iter() {
                 let (_, run, start) = places.get_mut(&partition).expect("every partition was counted");
                 runs[*run as usize] = Run { source, at, start: *start };
                 (*run, *start, at) = (*run + 1, *start + (end - at), end);

@@ -2,14 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use faro_format::{AppId, BootId};
 use faro_net::message::ReplicaKey;
 
+use super::ledger::Usage;
 use crate::DiskState;
-use crate::pool::Charge;
-use crate::segment::{Header, ReplicaId, Table};
+use crate::pool::{Charge, Pool};
+use crate::segment::{Found, Header, ReplicaId, Table};
 
 /// A data file. No name is used twice, so a late deletion never hits later data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,12 +56,22 @@ pub struct Stored {
     pub table: Table,
     /// Whether damage in it has been reported.
     pub reported: AtomicBool,
-    pub(super) _index: Charge,
+    _index: Charge,
 }
 
 impl Stored {
+    /// The record of a segment in `file`, whose memory is charged to `pool`.
+    pub(super) fn new(pool: &Arc<Pool>, disk: usize, file: FileName, Found { header, table }: Found) -> Self {
+        Self { _index: pool.charge(Self::footprint(&table)), disk, file, header, table, reported: false.into() }
+    }
+
+    pub(super) fn usage(&self) -> Usage {
+        let held = self.table.extents().last().map_or(0, |extent| extent.end.into());
+        Usage { held, index: Self::footprint(&self.table) as u64 }
+    }
+
     /// The memory that the record of a segment with `table` takes, with its share of the maps that hold it.
-    pub(super) fn footprint(table: &Table) -> usize {
+    fn footprint(table: &Table) -> usize {
         2 * size_of::<Self>() + size_of_val(table.extents())
     }
 }
@@ -77,6 +89,8 @@ pub(super) struct DiskRecord {
     pub idle: bool,
     /// The length of `files` and `doomed` together, and of those being deleted.
     pub used: u64,
+    /// What `used` could grow to when the disk was last examined.
+    pub ceiling: u64,
     pub files: BTreeMap<FileName, File>,
     /// Files to delete, with their lengths.
     pub doomed: Vec<(FileName, u64)>,
@@ -84,6 +98,12 @@ pub(super) struct DiskRecord {
 
 impl DiskRecord {
     pub fn new(name: String) -> Self {
-        Self { name, state: DiskState::Writable, idle: false, used: 0, files: BTreeMap::new(), doomed: Vec::new() }
+        let (files, doomed) = Default::default();
+        Self { name, state: DiskState::Writable, idle: false, used: 0, ceiling: 0, files, doomed }
+    }
+
+    /// How much more may be stored on it.
+    pub fn free(&self) -> u64 {
+        if self.state == DiskState::Writable { self.ceiling.saturating_sub(self.used) } else { 0 }
     }
 }

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{File, FileName, Store};
+use super::ledger::Usage;
+use super::{File, FileName, SegmentId, State, Store, Stored};
 use crate::DiskState;
 use crate::pool::Pressure;
 use crate::segment::Found;
@@ -22,14 +23,15 @@ pub struct Flush {
     pub file: FileName,
     /// The file's length. At zero it does not exist yet.
     pub position: u64,
+    began: Instant,
 }
 
 impl Store {
     /// The next segment for `disk` to write, which it must answer with [`Store::flushed`]. With none, the disk counts
     /// as idle until [`Store::wake`].
     ///
-    /// Data that has been read goes first, and under less pressure, since flushing the rest means reading it back. Then the
-    /// largest goes, for the longest extents. Of the idle disks, the one that holds least takes it.
+    /// Data that has been read goes first, and under less pressure, since flushing the rest means reading it back. Of
+    /// the idle disks, the one that holds least takes it.
     pub fn next_flush(&self, disk: usize) -> Option<Flush> {
         let state = &mut *self.state.lock();
         state.disks[disk].idle = true;
@@ -37,16 +39,13 @@ impl Store {
         takers.min_by_key(|(_, it)| it.used).filter(|&(index, _)| index == disk)?;
 
         let (now, pressure) = (Instant::now(), if state.stopping { Pressure::High } else { self.pool.pressure() });
-        let due = state.unflushed().filter(|(.., size)| !size.flushing).filter_map(|(replica, number, size)| {
-            let fetched = state.fetched.get(&(replica.app, replica.key.shuffle));
-            let spent = fetched.is_some_and(|&last| now - last >= SPENT_AFTER);
-            let pressed = pressure == Pressure::High || (pressure == Pressure::Growing && spent);
-            (pressed || now - size.since >= self.flush_after).then_some((spent, size.footprint, replica, number))
-        });
-        let (.., replica, number) = due.max()?;
-        let number = number.or_else(|| state.seal(replica))?;
-        let (segment, size) = state.sealed.get_mut(&(replica, number))?;
-        size.flushing = true;
+        let spent = if pressure == Pressure::None { None } else { state.spent(now) };
+        let id = spent.or_else(|| match pressure {
+            Pressure::High => state.backlog.take_turn(),
+            _ => state.backlog.oldest().filter(|&(since, _)| now - since >= self.flush_after).map(|(_, id)| id),
+        })?;
+        let ((replica, number), segment) = (id, state.backlog.seal(id)?);
+        state.backlog.set_waiting(id, false);
 
         let record = &mut state.disks[disk];
         record.idle = false;
@@ -59,7 +58,7 @@ impl Store {
         record.files.entry(file).or_insert(File { len: 0, appendable: true });
         // Another disk may have left the next segment to this one.
         self.work.notify_waiters();
-        Some(Flush { segment: segment.clone(), number, file, position })
+        Some(Flush { segment, number, file, position, began: now })
     }
 
     /// Says that `disk` is no longer waiting for work.
@@ -79,18 +78,22 @@ impl Store {
                 record.used += len;
                 state.stats.flushes += 1;
                 state.stats.flushed_bytes += len;
-                state.sealed.remove(&id);
-                state.record(&self.pool, disk, flush.file, found);
+                state.stats.flush_latency.add(flush.began.elapsed());
+                let stored = Stored::new(&self.pool, disk, flush.file, found);
+                let indexed = Usage { held: 0, ..stored.usage() };
+                state.ledger.edit(id.0.app, |app| _ = app.swap(id.0.key, Usage::default(), indexed, Some(0)));
+                state.stored.insert(id, Arc::new(stored));
+                state.backlog.remove(id..=id);
             } else {
                 file.appendable = false;
                 if file.len == 0 {
                     record.files.remove(&flush.file);
                     record.doomed.push((flush.file, 0));
                 }
-                state.sealed.entry(id).and_modify(|(_, size)| size.flushing = false);
+                state.backlog.set_waiting(id, true);
             }
         }
-        if state.index > self.budget.index {
+        if state.ledger.usage.index > self.budget.index as u64 {
             self.admission.notify_waiters();
         }
         self.work.notify_waiters();
@@ -109,6 +112,11 @@ impl Store {
             self.wake_all();
         }
         changed
+    }
+
+    /// Says how many bytes `disk` may hold in all.
+    pub fn set_ceiling(&self, disk: usize, ceiling: u64) {
+        self.state.lock().disks[disk].ceiling = ceiling;
     }
 
     /// The files that `disk` is to delete, with their lengths. It must answer with [`Store::deleted`].
@@ -130,17 +138,30 @@ impl Store {
 
     /// The length of the largest segment that is still to be flushed.
     pub fn largest_unflushed(&self) -> u64 {
-        self.state.lock().unflushed().map(|(.., size)| size.footprint as u64).max().unwrap_or(0)
+        self.state.lock().backlog.largest()
     }
 
     /// The bytes that are still to be flushed, and whether any disk is writable.
     pub fn backlog(&self) -> (u64, bool) {
         let state = self.state.lock();
-        (state.unflushed_bytes(), state.can_write())
+        (state.backlog.bytes(), state.can_write())
     }
 
     /// Whether [`Store::stop`] has been called.
     pub fn is_stopping(&self) -> bool {
         self.state.lock().stopping
+    }
+}
+
+impl State {
+    /// A waiting segment of the shuffle that was read longest ago, if that was probably for the last time.
+    fn spent(&mut self, now: Instant) -> Option<SegmentId> {
+        loop {
+            let &(_, app, shuffle) = self.read.first().filter(|read| now - read.0 >= SPENT_AFTER)?;
+            if let Some(id) = self.backlog.waiting_in(app, shuffle) {
+                return Some(id);
+            }
+            self.read.pop_first();
+        }
     }
 }

@@ -228,7 +228,10 @@ fn workers_that_trade_addresses_before_the_master_knows_lose_nothing() {
             drop(unaware);
         };
         assert_eq!(join(shuffle.read(&app.executor), learn).await.0, Ok(200));
-        assert!(cluster.stats(0).refusals + cluster.stats(1).refusals > 0, "no fetch reached the wrong worker");
+        assert!(
+            (0..2).any(|worker| cluster.stats(worker).refusals[faro_worker::Cause::Stale] > 0),
+            "no fetch reached the wrong worker"
+        );
     });
 }
 
