@@ -24,7 +24,7 @@ def measure(name: str, suite: Suite, options: Options) -> report.Results:
     def progress(words: str) -> None:
         print(f"[{time.monotonic() - began:4.0f} s] {name}: {words}", file=sys.stderr, flush=True)
 
-    for system in options.systems:
+    for system in suite.only_systems or options.systems:
         if system == CELEBORN and not suite.takes_celeborn:
             progress("does not measure Celeborn")
             continue

@@ -7,7 +7,7 @@ from pathlib import Path
 from bench import celeborn
 from bench.model import Options
 from bench.rig import CELEBORN, FARO, SPARK, TITLES
-from bench.suites import core, disk, links, scaling, stored, tpch, varied
+from bench.suites import core, disk, links, scaling, stored, tls, tpch, varied
 from harness.driver import spark_version
 from harness.systems import DIST, FARO_JAR, ROOT
 
@@ -19,6 +19,7 @@ SUITES = {
     "stored": stored.SUITE,
     "disk": disk.SUITE,
     "links": links.SUITE,
+    "tls": tls.SUITE,
 }
 
 

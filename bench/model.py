@@ -65,3 +65,5 @@ class Suite:
     run: Callable[[str, Options], Iterator[Result]]
     takes_celeborn: bool = True
     needs_own_network: bool = False
+    #: Those that it compares, whatever the command line says.
+    only_systems: tuple[str, ...] = ()

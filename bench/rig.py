@@ -12,13 +12,15 @@ from pyspark.sql import DataFrame, SparkSession
 from bench import celeborn
 from bench.model import Figure, Options
 from harness import systems
+from harness.credentials import secured
 from harness.driver import Driver, launch
 from harness.servers import peak_mib
 from harness.spark import Stages
 from harness.systems import System
 
 SPARK, CELEBORN, FARO = "spark", "celeborn", "faro"
-TITLES = {SPARK: "Spark's own", CELEBORN: "Celeborn, tuned", FARO: "Faro"}
+FARO_TLS = "faro-tls"
+TITLES = {SPARK: "Spark's own", CELEBORN: "Celeborn, tuned", FARO: "Faro", FARO_TLS: "Faro with TLS"}
 MB = 10**6
 TWO_EXECUTORS = "local-cluster[2,1,4096]"
 BASE = {
@@ -67,6 +69,8 @@ def start_system(
 ) -> contextlib.AbstractContextManager[System]:
     if name == FARO:
         return systems.faro(flags=faro_flags, dist=options.dist)
+    if name == FARO_TLS:
+        return secured(flags=faro_flags, dist=options.dist)
     if name == CELEBORN and options.celeborn:
         return celeborn.tuned(options.celeborn)
     return contextlib.nullcontext(System())

@@ -1,16 +1,22 @@
 """A cluster's credential files, made and changed with the real `faro credentials`."""
 
+import contextlib
 import re
 import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.systems import DIST
+from harness.servers import LOOPBACK, Host
+from harness.systems import DIST, System, faro
 
 
 class Credentials:
     """The directory that `faro credentials init` makes."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, dist: Path = DIST) -> None:
+        self._faro = dist / "faro"
         self.directory = directory
         self.worker = self.file("worker")
         self.tenant = self.file("default")
@@ -20,7 +26,7 @@ class Credentials:
 
     def run(self, action: str, *arguments: str) -> str:
         """Runs `faro credentials ACTION DIR ARGUMENTS…`, and returns what it prints."""
-        command = [str(DIST / "faro"), "credentials", action, str(self.directory), *arguments]
+        command = [str(self._faro), "credentials", action, str(self.directory), *arguments]
         return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
     def file(self, name: str) -> Path:
@@ -44,3 +50,18 @@ class Credentials:
         texts = [path.read_text() for path in self.directory.glob("*.toml")]
         found = {secret for text in texts for secret in re.findall(r'^(?:key|secret) = "(.+)"$', text, re.MULTILINE)}
         return found | {self.console_token}
+
+
+@dataclass
+class Secured(System):
+    credentials: Credentials = field(kw_only=True)
+
+
+@contextlib.contextmanager
+def secured(hosts: Sequence[Host] = (LOOPBACK,) * 3, flags: Sequence[str] = (), dist: Path = DIST) -> Iterator[Secured]:
+    """Faro with new credentials and a worker on each of `hosts`, for the tenant `default`."""
+    with tempfile.TemporaryDirectory(prefix="faro-credentials-") as directory:
+        credentials = Credentials(Path(directory), dist)
+        with faro(hosts, [*credentials.worker_flags, *flags], dist) as system:
+            conf = system.conf | {"spark.faro.credentials": str(credentials.tenant)}
+            yield Secured(system.jar, conf, system.servers, credentials=credentials)
