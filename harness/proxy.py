@@ -19,6 +19,7 @@ class Request(IntEnum):
     PUSH = 2
     FETCH = 3
     RENEW = 4
+    STATUS = 6
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,9 @@ Exit codes:
 pub enum Code {
     Failed = 1,
     Usage = 2,
+    Trouble = 3,
+    Denied = 4,
+    NotFound = 5,
 }
 
 impl Code {

@@ -1,15 +1,19 @@
 //! `faro local`: several workers in one process, on loopback, for trying Faro out.
 
-use std::io::Write;
 use std::path::PathBuf;
 
 use faro_net::Address;
+use faro_worker::Worker;
+use futures_util::FutureExt;
+use futures_util::future::join_all;
 
 use crate::Failure;
+use crate::output::say;
 use crate::process::{self, Stop};
 use crate::worker::{self, Tuning};
 
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  faro local --workers 3 --port 7700")]
 pub struct Args {
     /// How many workers
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u16).range(1..=64))]
@@ -44,19 +48,21 @@ pub fn run(args: Args) -> Result<(), Failure> {
         }
         let cluster: Vec<_> = workers.iter().map(|worker| worker.address().to_string()).collect();
         let replicas = if args.workers == 1 { " \\\n  --conf spark.faro.replicas=1" } else { "" };
-        writeln!(
-            std::io::stdout(),
+        say(format!(
             "Faro is running; Ctrl-C stops it. Give Spark faro-spark.jar and these settings:\n\n  \
              --conf spark.shuffle.manager=org.apache.spark.shuffle.faro.FaroShuffleManager \\\n  \
              --conf spark.faro.cluster={}{replicas}\n",
             cluster.join(",")
-        )?;
-        stop.requested().await;
-        // Data in a temporary directory is not worth flushing.
-        let mut outcome = Ok(());
-        for worker in workers.into_iter().filter(|_| args.dir.is_some()) {
-            outcome = outcome.and(worker.shutdown().await);
-        }
-        Ok(outcome?)
+        ))?;
+        let stopped = stop.requested().shared();
+        let serve = async |worker: Worker| {
+            let is_drained = tokio::select! {
+                () = stopped.clone() => false,
+                () = worker.drained() => true,
+            };
+            // Data in a temporary directory is not worth flushing.
+            if is_drained || args.dir.is_some() { worker.shutdown().await } else { Ok(()) }
+        };
+        Ok(join_all(workers.into_iter().map(serve)).await.into_iter().collect::<Result<(), _>>()?)
     })
 }

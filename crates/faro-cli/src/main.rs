@@ -3,13 +3,19 @@
 //! Results go to standard output. Logs go to standard error, and so does a failure, as one line.
 
 mod bench;
+mod check;
+mod cluster;
 mod credentials;
+mod drain;
+mod evict;
 mod exit;
+mod inspect;
 mod local;
 mod logs;
 mod output;
 mod process;
 mod settings;
+mod status;
 mod units;
 mod worker;
 
@@ -41,6 +47,16 @@ enum Command {
     Worker(Box<worker::Args>),
     /// Run a trial cluster in one process, and print the settings that reach it
     Local(local::Args),
+    /// Show workers, disks, applications and shuffles: which job is filling which worker
+    Status(status::Args),
+    /// Have a worker take no new data, and exit once the rest is released
+    Drain(drain::Args),
+    /// Delete a runaway application's data, and fail its job with a reason
+    Evict(evict::Args),
+    /// Test from this host that jobs can use every worker, and say how to fix what fails
+    Check(check::Args),
+    /// List and verify a worker's data files
+    Inspect(inspect::Args),
     /// Push generated data to workers, read it back verified, and report throughput and latency
     #[command(after_help = "Example:\n  faro bench --cluster a:7700,b:7700 --size 10GiB --block-size 4KiB")]
     Bench(bench::Args),
@@ -69,6 +85,11 @@ fn main() -> ExitCode {
     let outcome = match cli.command {
         Command::Worker(args) => worker::run(*args, &settings),
         Command::Local(args) => local::run(args),
+        Command::Status(args) => process::ask(status::run(args)),
+        Command::Drain(args) => process::ask(drain::run(args)),
+        Command::Evict(args) => process::ask(evict::run(args)),
+        Command::Check(args) => process::ask(check::run(args)),
+        Command::Inspect(args) => inspect::run(args),
         Command::Bench(args) => bench::run(args),
         Command::Credentials(args) => credentials::run(args),
         Command::Completions { shell } => completions(shell),

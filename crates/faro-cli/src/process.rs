@@ -7,6 +7,8 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use crate::Failure;
+
 /// Allows as many connections as the system does. Where it refuses, the old limit stands.
 pub fn raise_descriptor_limit() {
     let limit = getrlimit(Resource::Nofile);
@@ -18,6 +20,14 @@ pub fn runtime(threads: Option<NonZeroUsize>) -> io::Result<Runtime> {
     let half = || std::thread::available_parallelism().map_or(1, |cores| (cores.get() / 2).clamp(1, 16));
     let threads = threads.map_or_else(half, NonZeroUsize::get);
     Builder::new_multi_thread().worker_threads(threads).thread_name("faro-net").enable_all().build()
+}
+
+/// Runs a command that asks workers. It does not stay for a name lookup that it has given up on.
+pub fn ask(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Failure> {
+    let runtime = Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(command);
+    runtime.shutdown_background();
+    outcome
 }
 
 /// Has the C library return freed heap to the system, where it would keep the index of a past shuffle for good.

@@ -1,4 +1,4 @@
-//! `faro worker`: one worker, until a signal stops it.
+//! `faro worker`: one worker, until a signal stops it or it has drained.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -129,7 +129,10 @@ pub fn run(args: Args, resolved: &Resolved) -> Result<(), Failure> {
             ..args.tuning.settings(args.listen)
         };
         let worker = start(settings, &args.dirs).await?;
-        stop.requested().await;
+        tokio::select! {
+            () = stop.requested() => {}
+            () = worker.drained() => {}
+        }
         tracing::info!("stopping: flushing {}", ByteSize(worker.stats().unflushed_bytes));
         worker.shutdown().await?;
         tracing::info!("stopped");

@@ -1,4 +1,4 @@
-//! What the benchmark pushes, and how it proves that all of it came back.
+//! What `faro bench` and `faro check` push, and how they prove that all of it came back.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -8,11 +8,12 @@ use bytesize::ByteSize;
 use faro_format::block::{Header, MAX_BATCH, MAX_HEADER, Seed, blocks};
 use faro_format::codec::MAX_PAYLOAD;
 use faro_format::{AppId, AttemptId, PartitionId, ShuffleId};
-use faro_net::message::{Fetch, Push, Renew, ReplicaKey, Reply, Request};
+use faro_net::message::{AppInfo, Fetch, Push, RefusalCode, Renew, ReplicaKey, Reply, Request};
 use faro_net::{Address, Env, Identity, NetError, Session};
 
 use super::report::Tally;
 use crate::Failure;
+use crate::cluster::Client;
 
 /// The random bytes that payloads are cut from, besides one block's worth.
 const NOISE: usize = 256 << 10;
@@ -70,38 +71,60 @@ impl Shape {
     }
 }
 
+/// What went wrong at a worker.
+#[derive(Debug, thiserror::Error)]
+#[error("worker {worker}: {cause}")]
+pub struct Fault {
+    worker: Address,
+    pub cause: String,
+}
+
 /// One worker, and the work that its connections share.
 pub struct Target {
     env: Env,
-    address: Address,
     identity: Identity,
+    address: Address,
     shape: Arc<Shape>,
     next_map: AtomicU64,
     next_partition: AtomicU64,
 }
 
 impl Target {
-    /// The worker at `address`.
-    pub fn new(env: Env, address: Address, identity: Identity, shape: Arc<Shape>) -> Arc<Self> {
-        Arc::new(Self { env, address, identity, shape, next_map: 0.into(), next_partition: 0.into() })
+    /// The worker at `address`, whose status will show the load under the name of the `command` that makes it.
+    pub fn new(client: &Client, command: &str, address: Address, shape: Arc<Shape>) -> Arc<Self> {
+        let (id, user) = (format!("{command}-{:.8}", shape.app.to_string()), std::env::var("USER").unwrap_or_default());
+        let identity = client.identity.clone().with_info(AppInfo { id, name: format!("faro {command}"), user });
+        Arc::new(Self {
+            env: client.env.clone(),
+            identity,
+            address,
+            shape,
+            next_map: 0.into(),
+            next_partition: 0.into(),
+        })
     }
 
     /// Opens a connection.
-    pub async fn connect(self: Arc<Self>) -> Result<Link, Failure> {
+    pub async fn connect(self: Arc<Self>) -> Result<Link, Fault> {
         let opened = Session::open(&self.env, &self.address, &self.identity).await;
         let (session, welcome) = opened.map_err(|error| self.failure(error))?;
         Ok(Link { target: self, session, worker: welcome.worker, boot: welcome.boot })
     }
 
-    /// Deletes all that was pushed.
-    pub async fn release(self: Arc<Self>) -> Result<(), Failure> {
+    /// Has the worker delete all that was pushed, and sees that it serves none of it.
+    pub async fn release(self: Arc<Self>) -> Result<(), Fault> {
         let stop = Request::Renew(Renew { stopped: true, ..Renew::default() });
         let Link { target, mut session, .. } = self.connect().await?;
-        session.call(&stop, &[]).await.map(drop).map_err(|error| target.failure(error))
+        session.call(&stop, &[]).await.map_err(|error| target.failure(error))?;
+        match session.call(&Request::Fetch(Fetch::default()), &[]).await {
+            Err(error) if error.refusal() == Some(RefusalCode::Released) => Ok(()),
+            Err(error) => Err(target.failure(error)),
+            Ok(_) => Err(target.failure("it still serves what was released")),
+        }
     }
 
-    fn failure(&self, cause: impl std::fmt::Display) -> Failure {
-        format!("worker {}: {cause}", self.address).into()
+    fn failure(&self, cause: impl std::fmt::Display) -> Fault {
+        Fault { worker: self.address.clone(), cause: cause.to_string() }
     }
 }
 
@@ -115,7 +138,7 @@ pub struct Link {
 
 impl Link {
     /// Pushes maps until none is left.
-    pub async fn push(self) -> Result<Tally, Failure> {
+    pub async fn push(self) -> Result<Tally, Fault> {
         let Self { target, mut session, boot, .. } = self;
         let (mut tally, mut batch) = (Tally::default(), Vec::new());
         while let Some(map) = take(&target.next_map, target.shape.maps) {
@@ -129,7 +152,7 @@ impl Link {
     }
 
     /// Reads partitions until none is left.
-    pub async fn fetch(self) -> Result<Tally, Failure> {
+    pub async fn fetch(self) -> Result<Tally, Fault> {
         let Self { target, mut session, worker, .. } = self;
         let (shape, mut tally) = (&target.shape, Tally::default());
         while let Some(partition) = take(&target.next_partition, shape.partitions) {

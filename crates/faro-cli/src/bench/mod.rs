@@ -3,34 +3,27 @@
 //! It pushes everything, then reads it back a partition at a time. It is an application of its own, which it stops
 //! however it ends, so it leaves nothing on the workers.
 
-mod load;
+pub mod load;
 mod report;
 
-use std::io::Write;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Instant;
 
 use bytesize::ByteSize;
-use faro_net::{Env, Identity};
-use faro_registry::Cluster;
 use tokio::task::JoinSet;
 
+use crate::cluster::{self, Client};
+use crate::output::say;
 use crate::process::{self, Stop};
 use crate::{Failure, units};
-use load::{Link, Shape, Target};
+use load::{Fault, Link, Shape, Target};
 use report::Tally;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The workers
-    #[arg(long, value_name = "HOST:PORT,…")]
-    cluster: Cluster,
-
-    /// A tenant's file from `faro credentials`, if the workers demand one [env: FARO_CREDENTIALS]
-    #[arg(long, value_name = "FILE")]
-    credentials: Option<PathBuf>,
+    #[command(flatten)]
+    cluster: cluster::Args,
 
     /// How much to push to each worker
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::size)]
@@ -54,25 +47,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<(), Failure> {
-    let env = Env::system();
-    let identity = Identity::load(args.credentials.as_deref(), &env)?;
-    let shape = Arc::new(Shape::new(identity.app(), args.size, args.block_size, args.batch_size)?);
-    let target =
-        |address: &faro_net::Address| Target::new(env.clone(), address.clone(), identity.clone(), shape.clone());
     let runtime = process::runtime(args.threads)?;
-    let targets: Vec<_> = runtime.block_on(args.cluster.workers(&env))?.iter().map(target).collect();
-    if targets.is_empty() {
-        return Err(format!("no worker is registered at {}", args.cluster).into());
-    }
-    writeln!(
-        std::io::stdout(),
+    let client = runtime.block_on(async { Client::new(&args.cluster) })?;
+    let shape = Arc::new(Shape::new(client.identity.app(), args.size, args.block_size, args.batch_size)?);
+    let target = |address| Target::new(&client, "bench", address, shape.clone());
+    let targets: Vec<_> = runtime.block_on(client.workers())?.into_iter().map(target).collect();
+    say(format!(
         "To each of {} workers, over {} connections: {} maps x {} partitions, in blocks of {}",
         targets.len(),
         args.connections,
         shape.maps,
         shape.partitions,
         ByteSize(args.block_size)
-    )?;
+    ))?;
     runtime.block_on(async {
         let mut stop = Stop::catch()?;
         let outcome = tokio::select! {
@@ -80,21 +67,22 @@ pub fn run(args: Args) -> Result<(), Failure> {
             () = stop.requested() => Err("interrupted".into()),
         };
         let released = targets.into_iter().map(Target::release).collect::<JoinSet<_>>().join_all().await;
-        outcome.and(released.into_iter().collect())
+        outcome?;
+        Ok(released.into_iter().collect::<Result<(), _>>()?)
     })
 }
 
 async fn measure(targets: &[Arc<Target>], connections: usize) -> Result<(), Failure> {
     let pushed = phase(targets, connections, Link::push).await?;
-    writeln!(std::io::stdout(), "{}\n{}", report::HEADING, pushed.row("push"))?;
+    say(format!("{}\n{}", report::HEADING, pushed.row("push")))?;
     let fetched = phase(targets, connections, Link::fetch).await?;
-    Ok(writeln!(std::io::stdout(), "{}\nEvery block came back intact, once.", fetched.row("fetch"))?)
+    Ok(say(format!("{}\nEvery block came back intact, once.", fetched.row("fetch")))?)
 }
 
 /// Opens the connections, and then times `work` on all of them together.
 async fn phase<F>(targets: &[Arc<Target>], connections: usize, work: fn(Link) -> F) -> Result<Tally, Failure>
 where
-    F: Future<Output = Result<Tally, Failure>> + Send + 'static,
+    F: Future<Output = Result<Tally, Fault>> + Send + 'static,
 {
     let opening = targets.iter().flat_map(|target| (0..connections).map(|_| target.clone().connect()));
     let links = opening.collect::<JoinSet<_>>().join_all().await.into_iter().collect::<Result<Vec<_>, _>>()?;

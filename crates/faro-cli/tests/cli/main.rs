@@ -1,5 +1,10 @@
 //! The real binary, as an operator uses it.
 
+mod changes;
+mod check;
+mod inspect;
+mod rig;
 mod running;
 mod settings;
+mod status;
 mod support;

@@ -19,6 +19,8 @@ use faro_net::message::ReplicaKey;
 pub use format::{Directory, FormatError, HEADER_LEN, Header, MAX_SEGMENT, VERSION};
 pub use scan::{Found, Scan, ScanError, scan};
 
+pub use crate::store::FileName;
+
 /// A replica, among those of all applications.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ReplicaId {

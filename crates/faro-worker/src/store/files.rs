@@ -16,6 +16,7 @@ use crate::segment::{Found, Header, ReplicaId, Table};
 /// A data file. No name is used twice, so a late deletion never hits later data.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileName {
+    /// Whose segments it holds.
     pub replica: ReplicaId,
     /// The run of the worker that created it. No other appends to it.
     pub boot: BootId,
