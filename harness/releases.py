@@ -78,7 +78,7 @@ def dependency(coordinates: str, more: str = "") -> str:
 
 
 def to_link(release: Release) -> list[str]:
-    """Only the jars that Faro's classes refer to, and those without which the classes that it looks into do not load."""
+    """Only the jars that Faro refers to, and those that Spark's classes need in order to be looked into."""
     modules = ["core", "sql", "catalyst", "unsafe", "network-common", "network-shuffle"]
     if release.minor >= (3, 5):
         modules += ["common-utils", "sql-api"]
@@ -93,7 +93,7 @@ def to_link(release: Release) -> list[str]:
 
 def to_run(release: Release) -> list[str]:
     """Spark SQL with all that it needs."""
-    return [dependency(release.module("core"), NO_ROCKSDB), dependency(release.module("sql"), NO_ROCKSDB)]
+    return [dependency(release.module(name), NO_ROCKSDB) for name in ("core", "sql")]
 
 
 def classpaths(releases: Sequence[Release], needs: Callable[[Release], list[str]]) -> dict[Release, list[Path]]:
