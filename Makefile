@@ -3,6 +3,8 @@
 PYTHON ?= python3
 MVN := mvn -q -B -f jvm/pom.xml
 SPARKS := 3.5 4.3
+# The Javas on which `make test-all` runs every version of Spark.
+JDKS := 8 17 25
 # The Spark that `make demo`, `make bench` and `make soak` use.
 SPARK ?= 3.5
 # How long `make soak` runs.
@@ -38,7 +40,7 @@ test-spark-3.5: MARKS = $(if $(ALL),,not slow)
 test-spark-4.3: MARKS = $(if $(ALL),every_spark or pyspark,every_spark and not slow)
 
 test-all: ALL = yes
-test-all: test
+test-all: $(JDKS:%=.build/jdk-%/installed) test
 
 test-rust: $(ZOOKEEPER)
 	cargo test --workspace
@@ -90,6 +92,10 @@ dist/faro dist/faro-spark.jar dist/faro-spark2.jar:
 	cp $< $@.new && mv $@.new $@
 
 $(SPARKS:%=.build/spark-%/installed): requirements/common.txt
+
+.build/jdk-%/installed:
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge openjdk=$*
+	@touch $@
 
 .build/%/installed: requirements/%.txt
 	$(PYTHON) -m venv $(@D)
