@@ -87,6 +87,19 @@ impl<'a> Block<'a> {
     /// The block at the front of `input`.
     #[inline]
     pub fn parse(input: &'a [u8]) -> Result<Self, ParseError> {
+        let (header, payload) = Self::locate(input)?;
+        let bytes = input.get(..payload.end).ok_or(ParseError::Truncated)?;
+        Ok(Self { header, payload: &bytes[payload.start..], bytes })
+    }
+
+    /// The header and the whole length of the block at the front of `input`, which need hold only that header.
+    #[inline]
+    pub fn measure(input: &[u8]) -> Result<(Header, usize), ParseError> {
+        Self::locate(input).map(|(header, payload)| (header, payload.end))
+    }
+
+    #[inline]
+    fn locate(input: &[u8]) -> Result<(Header, std::ops::Range<usize>), ParseError> {
         let unreadable = if input.len() < MAX_HEADER { ParseError::Truncated } else { ParseError::Malformed };
         let mut rest = &input[input.len().min(4)..input.len().min(MAX_HEADER)];
         let (len, header) = Self::take_header(&mut rest).ok_or(unreadable)?;
@@ -94,8 +107,7 @@ impl<'a> Block<'a> {
             return Err(ParseError::Malformed);
         }
         let start = input.len().min(MAX_HEADER) - rest.len();
-        let bytes = input.get(..start + len).ok_or(ParseError::Truncated)?;
-        Ok(Self { header, payload: &bytes[start..], bytes })
+        Ok((header, start..start + len))
     }
 
     #[inline]

@@ -1,9 +1,11 @@
 //! The calls behind `faro.core.Client`: settings, the master, and the life of a shuffle.
 
+use std::collections::BTreeMap;
 use std::pin::Pin;
 
 use faro_shuffle::{
     AppInfo, Layout, MasterOptions, Resources, Settings, ShuffleHandle, ShuffleKey, ShuffleManager, ShuffleSpec,
+    StoreKind,
 };
 use jni::objects::{JByteArray, JClass, JObjectArray, JString};
 use jni::sys::{jboolean, jint, jlong};
@@ -18,17 +20,28 @@ pub struct Client {
     pub manager: ShuffleManager,
     has_cluster: bool,
     falls_back: bool,
+    /// The handles that tasks have brought, by their bytes, until their shuffles are unregistered.
+    handles: Mutex<BTreeMap<Vec<u8>, ShuffleHandle>>,
+}
+
+impl Client {
+    pub fn handle(&self, env: &Env<'_>, bytes: &JByteArray<'_>) -> Result<ShuffleHandle> {
+        let bytes = env.convert_byte_array(bytes)?;
+        let mut handles = self.handles.lock();
+        if let Some(handle) = handles.get(&bytes) {
+            return Ok(handle.clone());
+        }
+        let handle = ShuffleHandle::from_bytes(&bytes)?;
+        handles.insert(bytes, handle.clone());
+        Ok(handle)
+    }
 }
 
 /// Kept between slices, because starting it again would also start its deadline again.
-type Registration = Pin<Box<dyn Future<Output = faro_shuffle::Result<Option<ShuffleHandle>>> + Send>>;
+type Registration = Pin<Box<dyn Future<Output = faro_shuffle::Result<ShuffleHandle>> + Send>>;
 
 pub static CLIENTS: Table<Client> = Table::new("Faro client");
 static REGISTRATIONS: Table<Mutex<Registration>> = Table::new("registration");
-
-pub fn parse_handle(env: &Env<'_>, bytes: &JByteArray<'_>) -> Result<ShuffleHandle> {
-    Ok(ShuffleHandle::from_bytes(&env.convert_byte_array(bytes)?)?)
-}
 
 /// Reads the code that `faro.core.Layout` gives.
 fn parse_layout(code: jint) -> Result<Layout> {
@@ -39,7 +52,7 @@ fn parse_layout(code: jint) -> Result<Layout> {
     })
 }
 
-fn string_at(env: &mut Env<'_>, strings: &JObjectArray<'_, JString<'_>>, index: usize) -> Result<String> {
+pub fn string_at(env: &mut Env<'_>, strings: &JObjectArray<'_, JString<'_>>, index: usize) -> Result<String> {
     let string = strings.get_element(env, index)?;
     let text = string.try_to_string(env)?;
     env.delete_local_ref(string);
@@ -72,7 +85,8 @@ pub fn open<'local>(
         Ok(CLIENTS.insert(Client {
             has_cluster: settings.cluster.is_some(),
             falls_back: settings.fallback,
-            manager: ShuffleManager::new(settings, resources, faro_shuffle::Env::system()),
+            manager: ShuffleManager::new(settings, resources, faro_shuffle::Env::system()).with_engine_files()?,
+            handles: Mutex::default(),
         }))
     })
 }
@@ -123,6 +137,8 @@ pub fn register<'local>(
     partitions: jint,
     layout: jint,
     digest: jboolean,
+    combine: jboolean,
+    movable: jboolean,
 ) -> jlong {
     guard(env, |_| {
         let client = CLIENTS.get(client)?;
@@ -132,6 +148,8 @@ pub fn register<'local>(
             partitions: fit("the number of partitions", partitions)?,
             layout: parse_layout(layout)?,
             digest,
+            combine,
+            movable,
         };
         Ok(REGISTRATIONS.insert(Mutex::new(Box::pin(async move { client.manager.register_shuffle(spec).await }))))
     })
@@ -147,8 +165,13 @@ pub fn await_registration<'local>(
         let Some(handle) = for_a_slice(REGISTRATIONS.get(registration)?.lock().as_mut())? else {
             return Ok(JByteArray::default());
         };
-        Ok(env.byte_array_from_slice(&handle.map(|handle| handle.to_bytes()).unwrap_or_default())?)
+        Ok(env.byte_array_from_slice(&handle.to_bytes())?)
     })
+}
+
+#[jni_mangle("faro.core.Native")]
+pub fn is_local<'local>(env: EnvUnowned<'local>, _: JClass<'local>, handle: JByteArray<'local>) -> jboolean {
+    guard(env, |env| Ok(ShuffleHandle::from_bytes(&env.convert_byte_array(&handle)?)?.store() != StoreKind::Remote))
 }
 
 #[jni_mangle("faro.core.Native")]
@@ -164,7 +187,9 @@ pub fn unregister<'local>(env: EnvUnowned<'local>, _: JClass<'local>, client: jl
     guard(env, |_| {
         // An engine's cleaner may still be running after the stop, which released everything.
         if let Some(client) = CLIENTS.find(client) {
-            client.manager.unregister_shuffle(ShuffleKey(shuffle.cast_unsigned()));
+            let id = ShuffleKey(shuffle.cast_unsigned());
+            client.handles.lock().retain(|_, handle| handle.id() != id);
+            client.manager.unregister_shuffle(id);
         }
         Ok(())
     })

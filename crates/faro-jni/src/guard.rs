@@ -41,9 +41,10 @@ pub fn fit<T: TryFrom<N>, N: Copy + std::fmt::Display>(what: &str, value: N) -> 
 }
 
 /// A Java array with the same bits as `values`.
-pub fn long_array<'local, const N: usize>(env: &mut Env<'local>, values: [u64; N]) -> Result<JLongArray<'local>> {
-    let array = env.new_long_array(N)?;
-    array.set_region(env, 0, &values.map(u64::cast_signed))?;
+pub fn long_array<'local>(env: &mut Env<'local>, values: impl IntoIterator<Item = u64>) -> Result<JLongArray<'local>> {
+    let values: Vec<_> = values.into_iter().map(u64::cast_signed).collect();
+    let array = env.new_long_array(values.len())?;
+    array.set_region(env, 0, &values)?;
     Ok(array)
 }
 

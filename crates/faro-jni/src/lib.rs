@@ -6,6 +6,7 @@
 
 mod allocator;
 mod client;
+mod feed;
 mod guard;
 mod logs;
 mod reader;

@@ -1,21 +1,22 @@
 //! The calls behind `faro.core.PageReader`. Blocks are decoded straight into a Java array, which is pinned only for
 //! that and never across a wait.
 
-use faro_shuffle::{AttemptId, Input, MapIndex, PartitionId, Reader};
+use faro_shuffle::{AttemptId, Input, MapIndex, PartitionId, Reader, StoreKind};
 use jni::objects::{JByteArray, JClass, JLongArray, ReleaseMode};
-use jni::sys::{jint, jlong};
+use jni::sys::{jboolean, jint, jlong};
 use jni::{EnvUnowned, jni_mangle};
 use parking_lot::Mutex;
 
-use crate::client::{CLIENTS, parse_handle};
+use crate::client::CLIENTS;
 use crate::guard::{fit, guard, long_array};
 use crate::runtime::for_a_slice;
 use crate::table::Table;
 
 const READ_AGAIN: jint = 0;
 const READ_END: jint = -1;
+const READ_HUNGRY: jint = -2;
 
-static READERS: Table<Mutex<Reader>> = Table::new("reader");
+pub static READERS: Table<Mutex<Reader>> = Table::new("reader");
 
 #[jni_mangle("faro.core.Native")]
 pub fn open_reader<'local>(
@@ -25,6 +26,7 @@ pub fn open_reader<'local>(
     handle: JByteArray<'local>,
     inputs: JLongArray<'local>,
     count: jint,
+    read_ahead: jboolean,
 ) -> jlong {
     guard(env, |env| {
         let mut words = vec![[0; 2]; fit("the number of inputs", count)?];
@@ -34,7 +36,12 @@ pub fn open_reader<'local>(
             attempt: AttemptId(attempt.cast_unsigned()),
             partition: PartitionId(place as u32),
         });
-        let reader = CLIENTS.get(client)?.manager.reader(&parse_handle(env, &handle)?, inputs.collect())?;
+        let client = CLIENTS.get(client)?;
+        let (handle, inputs) = (client.handle(env, &handle)?, inputs.collect());
+        let reader = match handle.store() {
+            StoreKind::Remote => client.manager.reader(&handle, inputs)?,
+            StoreKind::Local { .. } => client.manager.fed_reader(&handle, &inputs, read_ahead)?,
+        };
         Ok(READERS.insert(Mutex::new(reader)))
     })
 }
@@ -47,10 +54,11 @@ pub fn read<'local>(env: EnvUnowned<'local>, _: JClass<'local>, reader: jlong, p
         let needed = match for_a_slice(reader.next_len())? {
             None => return Ok(READ_AGAIN),
             Some(None) => return Ok(READ_END),
+            Some(Some(0)) => return Ok(READ_HUNGRY),
             Some(Some(needed)) => needed,
         };
         if needed > page.len(env)? {
-            // Entries take at least eight bytes, so this cannot be taken for the end.
+            // Entries take at least eight bytes, so this cannot be taken for the end or for hunger.
             return Ok(-fit::<jint, _>("a record's length", needed)?);
         }
         // SAFETY: Java hands over a page that nothing else uses, and `fill` neither waits nor calls the JVM.
@@ -65,6 +73,9 @@ pub fn read<'local>(env: EnvUnowned<'local>, _: JClass<'local>, reader: jlong, p
 pub fn close_reader<'local>(env: EnvUnowned<'local>, _: JClass<'local>, reader: jlong) -> JLongArray<'local> {
     guard(env, |env| {
         let stats = READERS.remove(reader).ok_or_else(|| READERS.closed())?.lock().stats();
-        long_array(env, [stats.blocks, stats.bytes, stats.waited.as_millis() as u64])
+        long_array(
+            env,
+            [stats.blocks, stats.bytes, stats.local_blocks, stats.local_bytes, stats.waited.as_millis() as u64],
+        )
     })
 }

@@ -3,13 +3,13 @@
 //! Java fills a page through its address, with no lock. Only `submit`, `new_page` and `close_writer` let go of that
 //! page, and Java makes those calls only on the thread that fills it.
 
-use faro_shuffle::{AttemptId, MapIndex, Writer};
-use jni::objects::{JByteArray, JByteBuffer, JClass, JLongArray};
+use faro_shuffle::{AttemptId, Destination, MapIndex, Writer};
+use jni::objects::{JByteArray, JByteBuffer, JClass, JLongArray, JString};
 use jni::sys::{jboolean, jint, jlong};
 use jni::{EnvUnowned, jni_mangle};
 use parking_lot::Mutex;
 
-use crate::client::{CLIENTS, parse_handle};
+use crate::client::CLIENTS;
 use crate::guard::{Failure, Result, fit, guard, long_array};
 use crate::runtime::for_a_slice;
 use crate::table::Table;
@@ -47,10 +47,16 @@ pub fn open_writer<'local>(
     handle: JByteArray<'local>,
     map: jint,
     attempt: jlong,
+    file: JString<'local>,
+    checksum: JString<'local>,
 ) -> jlong {
     guard(env, |env| {
         let (map, attempt) = (MapIndex(fit("a map index", map)?), AttemptId(attempt.cast_unsigned()));
-        let writer = CLIENTS.get(client)?.manager.writer(&parse_handle(env, &handle)?, map, attempt)?;
+        let text = |string: &JString<'_>| (!string.is_null()).then(|| string.try_to_string(env)).transpose();
+        let checksum = text(&checksum)?.map(|name| name.parse()).transpose()?;
+        let destination = text(&file)?.map(|file| Destination { file: file.into(), checksum });
+        let client = CLIENTS.get(client)?;
+        let writer = client.manager.writer_into(&client.handle(env, &handle)?, map, attempt, destination)?;
         Ok(WRITERS.insert(Attempt { writer: Mutex::new(Some(Box::new(writer))), page: Mutex::default() }))
     })
 }
@@ -130,13 +136,19 @@ pub fn finish<'local>(
     _: JClass<'local>,
     writer: jlong,
     weights: JLongArray<'local>,
+    lengths: JLongArray<'local>,
+    checksums: JLongArray<'local>,
 ) -> JLongArray<'local> {
     guard(env, |env| {
         let Some(output) = WRITERS.get(writer)?.with(|writer| for_a_slice(writer.finish()))? else {
             return Ok(JLongArray::default());
         };
-        weights.set_region(env, 0, &output.weights.into_iter().map(u64::cast_signed).collect::<Vec<_>>())?;
-        long_array(env, [output.bytes, output.digest, output.busy.as_nanos() as u64])
+        let local = output.local.unwrap_or_default();
+        for (array, values) in [(weights, output.weights), (lengths, local.lengths), (checksums, local.checksums)] {
+            array.set_region(env, 0, &values.into_iter().map(u64::cast_signed).collect::<Vec<_>>())?;
+        }
+        let busy = output.busy.as_nanos() as u64;
+        long_array(env, [output.bytes, output.digest, busy, local.spilled_bytes, local.spilled_raw_bytes])
     })
 }
 

@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use faro_format::{MapIndex, PartitionId};
 use faro_master::ShuffleKey;
 
 /// The result of this crate's operations.
@@ -12,7 +13,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 pub enum ErrorKind {
     /// Someone must change a setting or the installation.
     Setting,
-    /// Workers or the master cannot be used now. The task may be tried again.
+    /// Workers, the master or a disk cannot be used now. The task may be tried again.
     Unavailable,
     /// No copy of some map output is left. The engine must run those maps again.
     Lost,
@@ -26,6 +27,8 @@ pub enum ErrorKind {
 pub struct Error {
     kind: ErrorKind,
     message: String,
+    map: Option<MapIndex>,
+    partition: Option<PartitionId>,
 }
 
 impl Error {
@@ -34,12 +37,26 @@ impl Error {
         self.kind
     }
 
+    /// The map whose output is [lost](ErrorKind::Lost), if the fault is in one map's. In the local store it always is.
+    pub fn map(&self) -> Option<MapIndex> {
+        self.map
+    }
+
+    /// The partition of [that map](Self::map) in which the fault was found, if that is known.
+    pub fn partition(&self) -> Option<PartitionId> {
+        self.partition
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string() }
+        Self { kind, message: message.to_string(), map: None, partition: None }
+    }
+
+    pub(crate) fn of_map(self, map: MapIndex, partition: Option<PartitionId>) -> Self {
+        Self { map: Some(map), partition, ..self }
     }
 
     pub(crate) fn in_shuffle(self, shuffle: ShuffleKey) -> Self {
-        Self::new(self.kind, format_args!("shuffle {shuffle}: {}", self.message))
+        Self { message: format!("shuffle {shuffle}: {}", self.message), ..self }
     }
 }
 

@@ -8,8 +8,7 @@ use faro_master::ShuffleKey;
 use prost::Message;
 
 use crate::cipher::{self, ShuffleSecret};
-use crate::remote::Ticket;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, WriterKind, local, remote};
 
 /// The most partitions of one shuffle.
 pub const MAX_PARTITIONS: u32 = 1 << 26;
@@ -17,12 +16,14 @@ pub const MAX_PARTITIONS: u32 = 1 << 26;
 /// A library that would ignore a handle's secret, and write in the clear, knows only version 1.
 const VERSION: u8 = 2;
 
+const WRITERS: [WriterKind; 3] = [WriterKind::Bypass, WriterKind::Serialized, WriterKind::Sort];
+
 /// What an engine says of a shuffle when it registers it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ShuffleSpec {
     /// The engine's own id for it, which messages use too. No two registered shuffles share one.
     pub id: ShuffleKey,
-    /// How many maps write it.
+    /// How many maps write it. Their indexes count from zero.
     pub maps: u32,
     /// How many partitions it has.
     pub partitions: u32,
@@ -30,12 +31,42 @@ pub struct ShuffleSpec {
     pub layout: Layout,
     /// Whether writers compute [`crate::MapOutput::digest`].
     pub digest: bool,
+    /// Whether maps combine the records of a key before they write them.
+    pub combine: bool,
+    /// Whether its serialized records can be moved about as bytes, each without its neighbours.
+    pub movable: bool,
+}
+
+impl ShuffleSpec {
+    /// A shuffle of opaque records that can be moved, with no digest and no combining.
+    pub fn new(id: ShuffleKey, maps: u32, partitions: u32) -> Self {
+        Self { id, maps, partitions, layout: Layout::Records, digest: false, combine: false, movable: true }
+    }
+}
+
+/// Where a shuffle is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StoreKind<'a> {
+    /// On the cluster's workers.
+    Remote,
+    /// In files on the hosts that run its maps.
+    Local {
+        /// Why not on workers.
+        reason: &'a str,
+    },
+}
+
+/// What a shuffle's store needs to find it.
+pub(crate) enum Ticket {
+    Remote(Box<remote::Ticket>),
+    Local(local::Ticket),
 }
 
 /// A registered shuffle. It holds a secret, which its `Debug` form leaves out.
 #[derive(Clone)]
 pub struct ShuffleHandle {
     pub(crate) spec: ShuffleSpec,
+    pub(crate) writer: WriterKind,
     pub(crate) ticket: Arc<Ticket>,
     /// Present if its blocks are encrypted, in whichever store.
     pub(crate) secret: Option<ShuffleSecret>,
@@ -57,8 +88,17 @@ struct Wire {
     stream: bool,
     #[prost(bool, tag = "6")]
     digest: bool,
-    #[prost(message, required, tag = "7")]
-    ticket: Ticket,
+    #[prost(message, optional, tag = "7")]
+    remote: Option<remote::Ticket>,
+    #[prost(message, optional, tag = "10")]
+    local: Option<local::Ticket>,
+    #[prost(bool, tag = "11")]
+    combine: bool,
+    #[prost(bool, tag = "12")]
+    immovable: bool,
+    /// A position in [`WRITERS`].
+    #[prost(uint32, tag = "13")]
+    writer: u32,
     #[prost(bytes = "vec", optional, tag = "15")]
     secret: Option<Vec<u8>>,
 }
@@ -69,14 +109,49 @@ impl ShuffleHandle {
         self.spec.id
     }
 
+    /// What was registered.
+    pub fn spec(&self) -> ShuffleSpec {
+        self.spec
+    }
+
+    /// Which store has it, and why.
+    pub fn store(&self) -> StoreKind<'_> {
+        match &*self.ticket {
+            Ticket::Remote(_) => StoreKind::Remote,
+            Ticket::Local(ticket) => StoreKind::Local { reason: &ticket.reason },
+        }
+    }
+
+    /// Which writer its maps use.
+    pub fn writer_kind(&self) -> WriterKind {
+        self.writer
+    }
+
     /// The handle as bytes, for [`Self::from_bytes`] in another process. They hold its secret.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let ShuffleSpec { id, maps, partitions, layout, digest } = self.spec;
+        let ShuffleSpec { id, maps, partitions, layout, digest, combine, movable } = self.spec;
         let fields = if let Layout::Rows { fields } = layout { Some(fields) } else { None };
-        let (stream, ticket) = (layout == Layout::Stream, Ticket::clone(&self.ticket));
         let secret = self.secret.as_ref().map(|secret| secret.expose().to_vec());
-        [vec![VERSION], Wire { id: id.0, maps, partitions, fields, stream, digest, ticket, secret }.encode_to_vec()]
-            .concat()
+        let (remote, local) = match &*self.ticket {
+            Ticket::Remote(ticket) => (Some(remote::Ticket::clone(ticket)), None),
+            Ticket::Local(ticket) => (None, Some(ticket.clone())),
+        };
+        let (stream, immovable, writer) = (layout == Layout::Stream, !movable, self.writer as u32);
+        let wire = Wire {
+            id: id.0,
+            maps,
+            partitions,
+            fields,
+            stream,
+            digest,
+            remote,
+            local,
+            combine,
+            immovable,
+            writer,
+            secret,
+        };
+        [vec![VERSION], wire.encode_to_vec()].concat()
     }
 
     /// The handle that [`Self::to_bytes`] made.
@@ -87,15 +162,21 @@ impl ShuffleHandle {
             let cause = format!("a shuffle's handle has version {version}, and this library reads version {VERSION}");
             return Err(Error::new(ErrorKind::Setting, cause + "; give the driver and its tasks one version of Faro"));
         }
-        let Wire { id, maps, partitions, fields, stream, digest, ticket, secret } =
+        let Wire { id, maps, partitions, fields, stream, digest, remote, local, combine, immovable, writer, secret } =
             Wire::decode(bytes).map_err(|_| damaged())?;
-        if partitions > MAX_PARTITIONS || !ticket.is_whole() {
+        let ticket = match (remote, local) {
+            (Some(ticket), None) if ticket.is_whole() => Ticket::Remote(Box::new(ticket)),
+            (None, Some(ticket)) => Ticket::Local(ticket),
+            _ => return Err(damaged()),
+        };
+        if partitions > MAX_PARTITIONS {
             return Err(damaged());
         }
         let opaque = if stream { Layout::Stream } else { Layout::Records };
         let layout = fields.map_or(opaque, |fields| Layout::Rows { fields });
         Ok(Self {
-            spec: ShuffleSpec { id: ShuffleKey(id), maps, partitions, layout, digest },
+            spec: ShuffleSpec { id: ShuffleKey(id), maps, partitions, layout, digest, combine, movable: !immovable },
+            writer: *WRITERS.get(writer as usize).ok_or_else(damaged)?,
             ticket: Arc::new(ticket),
             secret: secret.map(Into::into),
         })
@@ -116,6 +197,10 @@ impl ShuffleHandle {
 
 impl fmt::Debug for ShuffleHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ShuffleHandle").field("spec", &self.spec).finish_non_exhaustive()
+        f.debug_struct("ShuffleHandle")
+            .field("spec", &self.spec)
+            .field("store", &self.store())
+            .field("writer", &self.writer)
+            .finish_non_exhaustive()
     }
 }

@@ -9,8 +9,14 @@ use faro_net::{Address, Env};
 use tokio::sync::OnceCell;
 
 use crate::cipher::ShuffleSecret;
-use crate::remote::{Door, RemoteStores, Ticket, credentials};
-use crate::{Error, ErrorKind, Input, MAX_PARTITIONS, Reader, Result, Settings, ShuffleHandle, ShuffleSpec, Writer};
+use crate::handle::Ticket;
+use crate::local::{self, Directory, LocalStore, LocalStores};
+use crate::remote::{self, Door, RemoteStores, credentials};
+use crate::store::Store;
+use crate::{
+    Destination, Error, ErrorKind, Feed, Input, MAX_PARTITIONS, Reader, Result, Settings, ShuffleHandle, ShuffleSpec,
+    StoreKind, Writer, WriterKind,
+};
 
 /// The longest of the texts that describe an application to workers, in bytes. The rest is cut off.
 const MAX_INFO: usize = 512;
@@ -42,19 +48,38 @@ pub struct ShuffleManager {
     writer_memory: usize,
     master: OnceCell<(Master, Door)>,
     remote: RemoteStores,
+    local: LocalStores,
+    /// `None` if the engine keeps the local store's files.
+    directory: Option<Directory>,
 }
 
 impl ShuffleManager {
     /// A manager that has not yet contacted anyone.
     pub fn new(settings: Settings, resources: Resources, env: Env) -> Self {
         let writer_memory = resources.native_memory / 3 / resources.task_slots.max(1);
+        let dir = settings.dir.clone().unwrap_or_else(std::env::temp_dir);
         Self {
+            local: LocalStores::new(resources.native_memory),
+            directory: Some(Directory::new(dir, format!("{}dir", settings.prefix))),
             remote: RemoteStores::new(env.clone(), &settings),
             settings,
             env,
             writer_memory,
             master: OnceCell::new(),
         }
+    }
+
+    /// Leaves the local store's files to the engine, which names, commits, serves and deletes them. It opens local
+    /// shuffles with [`Self::writer_into`] and [`Self::fed_reader`].
+    pub fn with_engine_files(self) -> Result<Self> {
+        if self.settings.dir.is_some() {
+            let cause = format!(
+                "{}dir has no use here: map output goes to the engine's own local folders",
+                self.settings.prefix
+            );
+            return Err(Error::new(ErrorKind::Setting, cause));
+        }
+        Ok(Self { directory: None, ..self })
     }
 
     /// Starts the application's master in this process, unless it runs already or no cluster is set.
@@ -83,31 +108,40 @@ impl ShuffleManager {
         self.master.get_or_try_init(start).await.map(drop)
     }
 
-    /// Registers a shuffle. `None` means that the engine's own shuffle must serve it, and the log says why.
-    pub async fn register_shuffle(&self, spec: ShuffleSpec) -> Result<Option<ShuffleHandle>> {
-        let Settings { cluster, fallback, replicas, prefix, .. } = &self.settings;
-        let fail = |kind, cause: String| Err(Error::new(kind, cause).in_shuffle(spec.id));
-        if cluster.is_none() {
-            tracing::info!("shuffle {} stays on local disks: {prefix}cluster is not set", spec.id);
-            return Ok(None);
-        }
-        let Some((master, door)) = self.master.get() else {
-            return fail(ErrorKind::Misuse, "the master is not started".into());
+    /// Registers a shuffle, and chooses its store and its writer. The log says which, and why.
+    pub async fn register_shuffle(&self, spec: ShuffleSpec) -> Result<ShuffleHandle> {
+        let ticket = self.place(spec).await.map_err(|error| error.in_shuffle(spec.id))?;
+        let (writer, why) = WriterKind::choose(&spec, self.settings.bypass_threshold);
+        let secret = self.settings.encrypt.then(ShuffleSecret::random);
+        let handle = ShuffleHandle { spec, writer, secret, ticket: Arc::new(ticket) };
+        let store = match handle.store() {
+            StoreKind::Remote => "goes to the workers".into(),
+            StoreKind::Local { reason } => format!("stays on local disks ({reason})"),
         };
+        tracing::info!("shuffle {} {store}, through the {writer} writer: {why}", spec.id);
+        Ok(handle)
+    }
+
+    async fn place(&self, spec: ShuffleSpec) -> Result<Ticket> {
+        let Settings { cluster, fallback, replicas, prefix, .. } = &self.settings;
+        let fail = |kind, cause: String| Err(Error::new(kind, cause));
         if spec.partitions > MAX_PARTITIONS {
             return fail(
                 ErrorKind::Misuse,
                 format!("{} partitions are over the limit of {MAX_PARTITIONS}", spec.partitions),
             );
         }
+        if cluster.is_none() {
+            return self.place_locally(spec.id, format!("{prefix}cluster is not set")).await;
+        }
+        let Some((master, door)) = self.master.get() else {
+            return fail(ErrorKind::Misuse, "the master is not started".into());
+        };
         match master.register(spec.id, spec.partitions, !fallback).await {
-            Ok(slots) => {
-                let ticket = Ticket::new(master, door, *replicas, slots);
-                Ok(Some(ShuffleHandle { spec, ticket: Arc::new(ticket), secret: self.new_secret() }))
-            }
+            Ok(slots) => Ok(Ticket::Remote(Box::new(remote::Ticket::new(master, door, *replicas, slots)))),
             Err(error @ MasterError::NoWorker(_)) if *fallback => {
                 tracing::warn!("shuffle {} falls back to local disks: {error}", spec.id);
-                Ok(None)
+                self.place_locally(spec.id, error.to_string()).await
             }
             Err(error @ MasterError::NoWorker(_)) => {
                 fail(ErrorKind::Unavailable, format!("{error}, and {prefix}fallback is false"))
@@ -117,33 +151,97 @@ impl ShuffleManager {
         }
     }
 
-    fn new_secret(&self) -> Option<ShuffleSecret> {
-        self.settings.encrypt.then(ShuffleSecret::random)
+    async fn place_locally(&self, id: ShuffleKey, reason: String) -> Result<Ticket> {
+        let nonce = self.env.entropy.draw() as u64;
+        let dir = match &self.directory {
+            Some(directory) => Some(directory.register(id, nonce).await?),
+            None => None,
+        };
+        Ok(Ticket::Local(local::Ticket { nonce, dir, reason }))
     }
 
-    /// Forgets a shuffle, by the engine's own id; in the driver, also has the workers delete it. An unknown id is
-    /// ignored. Its maps may be run again with the same handle, after which it must be unregistered again.
+    /// Forgets a shuffle, by the engine's own id; in the driver, also has its data deleted. An unknown id is ignored.
+    /// Its maps may be run again with the same handle, after which it must be unregistered again.
     pub fn unregister_shuffle(&self, id: ShuffleKey) {
         self.remote.forget(id);
+        self.local.forget(id);
+        if let Some(directory) = &self.directory {
+            directory.release(id);
+        }
         if let Some((master, _)) = self.master.get() {
             master.release(id);
         }
     }
 
-    /// In the driver, has the workers delete all of the application's data. Takes three seconds at worst.
+    /// In the driver, deletes all of the application's data. Waits three seconds at worst for the workers.
     pub async fn stop(&self) {
         if let Some((master, _)) = self.master.get() {
             master.stop().await;
+        }
+        if let Some(directory) = &self.directory {
+            directory.stop().await;
         }
     }
 
     /// A writer for one attempt of the map at `map`. No two attempts of an application may share an id.
     pub fn writer(&self, handle: &ShuffleHandle, map: MapIndex, attempt: AttemptId) -> Result<Writer> {
-        Ok(Writer::new(handle, self.remote.open(handle)?, map, attempt, self.writer_memory))
+        self.writer_into(handle, map, attempt, None)
+    }
+
+    /// As [`Self::writer`]. An engine that [keeps the files](Self::with_engine_files) gives a `destination` for the
+    /// local store; the remote one has no use for it.
+    pub fn writer_into(
+        &self,
+        handle: &ShuffleHandle,
+        map: MapIndex,
+        attempt: AttemptId,
+        destination: Option<Destination>,
+    ) -> Result<Writer> {
+        let spec = handle.spec;
+        if map.0 >= spec.maps {
+            let cause = format!("there is no map {map}: it was registered with {}", spec.maps);
+            return Err(Error::new(ErrorKind::Misuse, cause).in_shuffle(spec.id));
+        }
+        let (store, sink): (Arc<dyn Store>, _) = match &*handle.ticket {
+            Ticket::Remote(ticket) => {
+                let store = self.remote.open(handle, ticket)?;
+                (store.clone(), store.sink(map, attempt))
+            }
+            Ticket::Local(ticket) => {
+                let store = self.local.open(spec, ticket);
+                (store.clone(), store.sink(attempt, destination)?)
+            }
+        };
+        Ok(Writer::new(handle, &*store, sink, attempt, self.writer_memory))
     }
 
     /// A reader of exactly `inputs`: the pairs that have data, of the attempt that won each map. It begins to fetch.
     pub fn reader(&self, handle: &ShuffleHandle, inputs: Vec<Input>) -> Result<Reader> {
-        Ok(Reader::new(handle, self.remote.open(handle)?, inputs))
+        if let Ticket::Remote(ticket) = &*handle.ticket {
+            return Ok(Reader::new(handle, self.remote.open(handle, ticket)?, inputs));
+        }
+        let (store, mut feed) = self.feed(handle, &inputs, true)?;
+        let files = feed.missing().into_iter().map(|attempt| Ok((attempt, store.files(attempt)?)));
+        feed.read_files(files.collect::<Result<Vec<_>>>()?);
+        feed.close();
+        Ok(Reader::fed(handle.spec, feed))
+    }
+
+    /// A reader of the local store for an engine that [keeps the files](Self::with_engine_files), which gives it its
+    /// input through [`Reader::feed`]. It must not `read_ahead` if the engine gives two attempts of a map one id.
+    pub fn fed_reader(&self, handle: &ShuffleHandle, inputs: &[Input], read_ahead: bool) -> Result<Reader> {
+        Ok(Reader::fed(handle.spec, self.feed(handle, inputs, read_ahead)?.1))
+    }
+
+    fn feed(&self, handle: &ShuffleHandle, inputs: &[Input], read_ahead: bool) -> Result<(Arc<LocalStore>, Feed)> {
+        let misuse = |cause: String| Err(Error::new(ErrorKind::Misuse, cause).in_shuffle(handle.id()));
+        let Ticket::Local(ticket) = &*handle.ticket else {
+            return misuse("it is not in the local store".into());
+        };
+        if let Some(input) = inputs.iter().find(|input| input.partition.0 >= handle.spec.partitions) {
+            return misuse(format!("there is no partition {}: it has {}", input.partition, handle.spec.partitions));
+        }
+        let store = self.local.open(handle.spec, ticket);
+        Ok((store.clone(), Feed::new(store, handle.secret.clone(), inputs, read_ahead)))
     }
 }

@@ -15,11 +15,11 @@ const LONGEST_WAIT: Duration = Duration::from_secs(240);
 /// An application's settings.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
-    /// `cluster`: where the workers are. With none, the engine's own shuffle serves.
+    /// `cluster`: where the workers are. With none, the local store serves.
     pub cluster: Option<Cluster>,
     /// `replicas`: copies of each batch.
     pub replicas: usize,
-    /// `fallback`: whether a new shuffle that finds no usable worker goes to the engine's own shuffle, or fails.
+    /// `fallback`: whether a new shuffle that finds no usable worker goes to the local store, or fails.
     pub fallback: bool,
     /// `master.port`: where the master listens; 0 takes any free port.
     pub master_port: u16,
@@ -29,6 +29,10 @@ pub struct Settings {
     pub credentials: Option<PathBuf>,
     /// Whether the shuffles registered here have their blocks encrypted. It follows the engine's own settings.
     pub encrypt: bool,
+    /// `dir`: where the local store makes its folder. With none, in the system's folder for temporary files.
+    pub dir: Option<PathBuf>,
+    /// `bypass.threshold`: the most partitions for which the [bypass writer](crate::WriterKind) is chosen.
+    pub bypass_threshold: u32,
     /// What the engine puts before each key, for messages.
     pub(crate) prefix: String,
 }
@@ -43,6 +47,8 @@ impl Default for Settings {
             worker_wait: Duration::from_secs(30),
             credentials: None,
             encrypt: false,
+            dir: None,
+            bypass_threshold: 200,
             prefix: String::new(),
         }
     }
@@ -50,7 +56,7 @@ impl Default for Settings {
 
 type Setter = fn(&mut Settings, &str) -> Result<(), String>;
 
-const KEYS: [(&str, Setter); 6] = [
+const KEYS: [(&str, Setter); 8] = [
     ("cluster", |settings, text| {
         settings.cluster = (!text.is_empty()).then(|| text.parse()).transpose().map_err(|error| format!("{error}"))?;
         Ok(())
@@ -77,6 +83,14 @@ const KEYS: [(&str, Setter); 6] = [
     }),
     ("credentials", |settings, text| {
         settings.credentials = (!text.is_empty()).then(|| text.strip_prefix("file://").unwrap_or(text).into());
+        Ok(())
+    }),
+    ("dir", |settings, text| {
+        settings.dir = (!text.is_empty()).then(|| text.into());
+        Ok(())
+    }),
+    ("bypass.threshold", |settings, text| {
+        settings.bypass_threshold = text.parse().map_err(|_| "write a number of partitions, or 0")?;
         Ok(())
     }),
 ];

@@ -7,18 +7,21 @@ use faro_format::block::Seed;
 use faro_format::codec::Effort;
 use faro_format::{AttemptId, MapIndex, PartitionId, SlotId};
 
-use crate::Result;
 use crate::reader::Intake;
+use crate::{LocalOutput, Result};
 
-/// One shuffle in one store.
-#[async_trait]
+/// One shuffle in either store.
 pub(crate) trait Store: Send + Sync {
     /// How its partitions are dealt to slots.
     fn dealing(&self) -> Dealing;
 
     /// What its blocks' checksums are mixed with.
     fn seed(&self) -> Seed;
+}
 
+/// One shuffle in a store that is reached by slot, and needs nothing of the engine.
+#[async_trait]
+pub(crate) trait SlotStore: Store {
     /// Where one attempt's batches go.
     fn sink(self: Arc<Self>, map: MapIndex, attempt: AttemptId) -> Box<dyn Sink>;
 
@@ -43,8 +46,18 @@ pub(crate) trait Sink: Send {
     /// Waits until at most `bytes` of batches are not yet stored. Safe to cancel.
     async fn settle(&mut self, bytes: usize) -> Result<()>;
 
+    /// Stores the rest, after which the attempt can be read. Safe to cancel and to repeat.
+    async fn commit(&mut self) -> Result<Option<LocalOutput>> {
+        self.settle(0).await.map(|()| None)
+    }
+
     /// How hard it is worth trying for fewer bytes.
     fn effort(&self) -> Effort;
+
+    /// The bytes of the batches that it holds, if it would rather hold them until the commit than store them sooner.
+    fn kept(&self) -> Option<usize> {
+        None
+    }
 }
 
 /// Deals groups of consecutive partitions to slots in turn, so that one wave of reducers spreads over all slots while

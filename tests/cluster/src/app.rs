@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use faro_net::Address;
 use faro_shuffle::{
-    AppInfo, Env, Layout, MasterOptions, Resources, Result, Settings, ShuffleKey, ShuffleManager, ShuffleSpec,
+    AppInfo, Env, MasterOptions, Resources, Result, Settings, ShuffleKey, ShuffleManager, ShuffleSpec, StoreKind,
 };
 
 use crate::{Node, Shuffle};
@@ -36,8 +36,7 @@ impl App {
         let pairs = settings.iter().copied().chain([("cluster", cluster.as_str())]);
         let pairs = pairs.map(|(key, value)| (format!("faro.{key}"), value.to_owned()));
         let settings = Settings::parse("faro.", pairs).expect("the settings are valid");
-        let [driver, executor] =
-            [Node::Driver, Node::Executor(0)].map(|node| ShuffleManager::new(settings.clone(), RESOURCES, env(node)));
+        let [driver, executor] = [Node::Driver, Node::Executor(0)].map(|node| manager(&settings, env(node)));
         let options = MasterOptions { bind_host: host.into(), advertise_host: host.into(), app: AppInfo::default() };
         driver.start_master(options).await.expect("the master starts");
         Self { driver, executor, settings, env: Box::new(env), shuffles: Cell::new(0), attempts: Rc::default() }
@@ -45,7 +44,7 @@ impl App {
 
     /// The manager of a new process, which is [`Node::Executor`] `index`.
     pub fn new_executor(&self, index: usize) -> ShuffleManager {
-        ShuffleManager::new(self.settings.clone(), RESOURCES, (self.env)(Node::Executor(index)))
+        manager(&self.settings, (self.env)(Node::Executor(index)))
     }
 
     /// Has attempts counted from `id` on.
@@ -56,17 +55,22 @@ impl App {
     /// The description of a new shuffle of opaque records.
     pub fn spec(&self, maps: u32, partitions: u32) -> ShuffleSpec {
         let id = ShuffleKey(self.shuffles.replace(self.shuffles.get() + 1));
-        ShuffleSpec { id, maps, partitions, layout: Layout::Records, digest: false }
+        ShuffleSpec::new(id, maps, partitions)
     }
 
     /// Registers a shuffle. `None` is a fallback.
     pub async fn register(&self, spec: ShuffleSpec) -> Result<Option<Shuffle>> {
         let handle = self.driver.register_shuffle(spec).await?;
-        Ok(handle.map(|handle| Shuffle::new(spec, &handle.to_bytes(), self.attempts.clone())))
+        Ok((handle.store() == StoreKind::Remote).then(|| Shuffle::new(spec, &handle.to_bytes(), self.attempts.clone())))
     }
 
     /// Registers a new shuffle, which the workers must take.
     pub async fn shuffle(&self, maps: u32, partitions: u32) -> Shuffle {
         self.register(self.spec(maps, partitions)).await.expect("it is registered").expect("it does not fall back")
     }
+}
+
+/// A manager that touches no disk, so that a run can be replayed.
+fn manager(settings: &Settings, env: Env) -> ShuffleManager {
+    ShuffleManager::new(settings.clone(), RESOURCES, env).with_engine_files().expect("no folder is set")
 }

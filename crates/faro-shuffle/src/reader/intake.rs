@@ -42,11 +42,12 @@ pub(crate) struct Intake {
     put_off: BTreeSet<Pair>,
     accepted: u64,
     opener: Option<Opener>,
-    deliveries: mpsc::Sender<Delivery>,
+    /// Where [`Self::offer`] delivers. The local store takes what [`Self::admit`] gives.
+    deliveries: Option<mpsc::Sender<Delivery>>,
 }
 
 impl Intake {
-    pub(super) fn new(inputs: &[Input], opener: Option<Opener>, deliveries: mpsc::Sender<Delivery>) -> Self {
+    pub fn new(inputs: &[Input], opener: Option<Opener>, deliveries: Option<mpsc::Sender<Delivery>>) -> Self {
         let open =
             inputs.iter().map(|input| ((input.attempt, input.partition), Expected { map: input.map, sequence: 0 }));
         let (unfinished, put_off) = Default::default();
@@ -56,18 +57,24 @@ impl Intake {
     /// Delivers the blocks of `chunk` that are due, waiting while the reader is behind. Returns whether all were intact.
     pub async fn offer(&mut self, chunk: &Bytes, seed: Seed) -> bool {
         let mut delivery = Delivery::default();
-        let mut intact = true;
+        let intact = self.admit(chunk, seed, &mut delivery);
+        if let Some(deliveries) = self.deliveries.as_ref().filter(|_| delivery.blocks > 0) {
+            // The reader is gone only when this task is being aborted.
+            deliveries.send(delivery).await.ok();
+        }
+        intact
+    }
+
+    /// Adds the blocks of `chunk` that are due to `delivery`. Returns whether all were intact.
+    pub fn admit(&mut self, chunk: &Bytes, seed: Seed, delivery: &mut Delivery) -> bool {
+        let (mut intact, before) = (true, delivery.blocks);
         for block in block::blocks(chunk) {
             match block {
-                Ok(block) if block.is_intact(seed) => intact &= self.consider(&block, chunk, &mut delivery),
+                Ok(block) if block.is_intact(seed) => intact &= self.consider(&block, chunk, delivery),
                 _ => intact = false,
             }
         }
-        self.accepted += delivery.blocks;
-        if delivery.blocks > 0 {
-            // The reader is gone only when this task is being aborted.
-            self.deliveries.send(delivery).await.ok();
-        }
+        self.accepted += delivery.blocks - before;
         intact
     }
 
@@ -115,6 +122,15 @@ impl Intake {
 
     pub fn is_complete(&self) -> bool {
         self.open.is_empty()
+    }
+
+    /// Whether it needs more of `pair`.
+    pub fn is_open(&self, pair: Pair) -> bool {
+        self.open.contains_key(&pair)
+    }
+
+    pub fn first_open(&self) -> Option<Pair> {
+        self.open.keys().min().copied()
     }
 
     pub fn has_put_off(&self) -> bool {

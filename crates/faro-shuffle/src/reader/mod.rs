@@ -19,9 +19,10 @@ use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::intake::{Intake, Selection};
 use crate::cipher::{Opener, ShuffleSecret};
+use crate::local::Progress;
 use crate::stopwatch::Stopwatch;
-use crate::store::Store;
-use crate::{Error, ErrorKind, Result, ShuffleHandle, ShuffleSpec};
+use crate::store::SlotStore;
+use crate::{Error, ErrorKind, Feed, Result, ShuffleHandle, ShuffleSpec};
 
 /// Slots fetched at once, and chunks waiting to be decoded. With the chunk size, these bound a reader's memory.
 const SLOTS_AT_ONCE: usize = 3;
@@ -45,7 +46,11 @@ pub struct ReadStats {
     pub blocks: u64,
     /// Their bytes as stored.
     pub bytes: u64,
-    /// The time spent waiting for them.
+    /// Those of the blocks that came from this host's disks.
+    pub local_blocks: u64,
+    /// Their bytes.
+    pub local_bytes: u64,
+    /// The time spent waiting for blocks.
     pub waited: Duration,
 }
 
@@ -58,21 +63,23 @@ enum Item {
 
 /// What one chunk added.
 #[derive(Default)]
-struct Delivery {
+pub(crate) struct Delivery {
     items: VecDeque<Item>,
-    blocks: u64,
-    bytes: u64,
+    pub blocks: u64,
+    pub bytes: u64,
+    pub local_blocks: u64,
+    pub local_bytes: u64,
 }
 
 enum State {
-    Fetching(AbortOnDropHandle<Result<()>>),
+    Fetching(mpsc::Receiver<Delivery>, AbortOnDropHandle<Result<()>>),
+    Fed(Box<Feed>),
     Ended(Result<()>),
 }
 
 /// The records of some pairs. Those of one pair come in the order in which they were written. Dropping it cancels.
 pub struct Reader {
     spec: ShuffleSpec,
-    deliveries: mpsc::Receiver<Delivery>,
     ready: VecDeque<Item>,
     records: Decoder,
     pieces: Decoder,
@@ -81,38 +88,51 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub(crate) fn new(handle: &ShuffleHandle, store: Arc<dyn Store>, inputs: Vec<Input>) -> Self {
+    pub(crate) fn new(handle: &ShuffleHandle, store: Arc<dyn SlotStore>, inputs: Vec<Input>) -> Self {
         let (spec, secret) = (handle.spec, handle.secret.clone());
         let (sender, deliveries) = mpsc::channel(CHUNKS_AHEAD);
         let state = if inputs.is_empty() {
             State::Ended(Ok(()))
         } else {
-            State::Fetching(AbortOnDropHandle::new(tokio::spawn(fetch_all(store, secret, inputs, sender))))
+            State::Fetching(deliveries, AbortOnDropHandle::new(tokio::spawn(fetch_all(store, secret, inputs, sender))))
         };
+        Self::starting(spec, state)
+    }
+
+    pub(crate) fn fed(spec: ShuffleSpec, feed: Feed) -> Self {
+        Self::starting(spec, State::Fed(Box::new(feed)))
+    }
+
+    fn starting(spec: ShuffleSpec, state: State) -> Self {
         let (records, pieces) = (Decoder::new(spec.layout), Decoder::new(Layout::Records));
-        Self { spec, deliveries, ready: VecDeque::new(), records, pieces, stats: ReadStats::default(), state }
+        Self { spec, ready: VecDeque::new(), records, pieces, stats: ReadStats::default(), state }
     }
 
     /// Waits for records, and returns the shortest page in which [`Reader::fill`] can deliver some. `None` means that
-    /// the input is complete.
+    /// the input is complete. Only a reader that its engine [feeds](Reader::feed) returns zero, when it is hungry.
     pub async fn next_len(&mut self) -> Result<Option<usize>> {
         loop {
             if let Some(len) = self.ready_len()? {
                 return Ok(Some(len));
             }
-            let fetching = match &mut self.state {
+            let progress = match &mut self.state {
                 State::Ended(outcome) => return outcome.clone().map(|()| None),
-                State::Fetching(fetching) => fetching,
-            };
-            let timer = Stopwatch::start(&mut self.stats.waited);
-            let delivery = self.deliveries.recv().await;
-            drop(timer);
-            match delivery {
-                Some(delivery) => self.take(delivery),
-                None => {
-                    let outcome = fetching.await.unwrap_or_else(|error| Err(error.into()));
-                    self.state = State::Ended(outcome.map_err(|error| error.in_shuffle(self.spec.id)));
+                State::Fed(feed) => feed.next(&mut self.stats.waited).await,
+                State::Fetching(deliveries, fetching) => {
+                    let timer = Stopwatch::start(&mut self.stats.waited);
+                    let delivery = deliveries.recv().await;
+                    drop(timer);
+                    match delivery {
+                        Some(delivery) => Ok(Progress::Delivered(delivery)),
+                        None => fetching.await.unwrap_or_else(|error| Err(error.into())).map(|()| Progress::Complete),
+                    }
                 }
+            };
+            match progress {
+                Ok(Progress::Delivered(delivery)) => self.take(delivery),
+                Ok(Progress::Hungry) => return Ok(Some(0)),
+                Ok(Progress::Complete) => self.state = State::Ended(Ok(())),
+                Err(error) => self.state = State::Ended(Err(error.in_shuffle(self.spec.id))),
             }
         }
     }
@@ -135,6 +155,16 @@ impl Reader {
         Ok(filled)
     }
 
+    /// The way in to a reader from [`fed_reader`](crate::ShuffleManager::fed_reader), until it has ended.
+    pub fn feed(&mut self) -> Option<&mut Feed> {
+        if let State::Fed(feed) = &mut self.state { Some(feed) } else { None }
+    }
+
+    /// The error that ended it, if one has.
+    pub fn error(&self) -> Option<&Error> {
+        if let State::Ended(outcome) = &self.state { outcome.as_ref().err() } else { None }
+    }
+
     /// What it has delivered so far.
     pub fn stats(&self) -> ReadStats {
         self.stats
@@ -145,7 +175,8 @@ impl Reader {
             return Err(error.clone());
         }
         while self.ready.is_empty()
-            && let Ok(delivery) = self.deliveries.try_recv()
+            && let State::Fetching(deliveries, _) = &mut self.state
+            && let Ok(delivery) = deliveries.try_recv()
         {
             self.take(delivery);
         }
@@ -160,11 +191,14 @@ impl Reader {
         self.ready = delivery.items;
         self.stats.blocks += delivery.blocks;
         self.stats.bytes += delivery.bytes;
+        self.stats.local_blocks += delivery.local_blocks;
+        self.stats.local_bytes += delivery.local_bytes;
     }
 
     /// A block that passed its checksum was written that way, so only running its map again can help.
     fn fail(&mut self, error: DecodeError) -> Error {
-        let error = Error::new(ErrorKind::Lost, error).in_shuffle(self.spec.id);
+        let (Item::Block(map, ..) | Item::Pieces(map, ..)) = self.ready[0];
+        let error = Error::new(ErrorKind::Lost, error).of_map(map, None).in_shuffle(self.spec.id);
         self.state = State::Ended(Err(error.clone()));
         error
     }
@@ -187,7 +221,7 @@ fn join(decoder: &mut Decoder, pieces: &[Bytes], map: MapIndex, out: &mut [u8]) 
 }
 
 async fn fetch_all(
-    store: Arc<dyn Store>,
+    store: Arc<dyn SlotStore>,
     secret: Option<ShuffleSecret>,
     inputs: Vec<Input>,
     deliveries: mpsc::Sender<Delivery>,
@@ -199,7 +233,7 @@ async fn fetch_all(
     }
     let fetches = stream::iter(slots).map(|(slot, inputs)| {
         let (store, mut intake) =
-            (store.clone(), Intake::new(&inputs, secret.clone().map(Opener::new), deliveries.clone()));
+            (store.clone(), Intake::new(&inputs, secret.clone().map(Opener::new), Some(deliveries.clone())));
         async move {
             store.fetch(slot, &mut intake).await?;
             intake.shortfall().map_or(Ok(()), |shortfall| Err(Error::new(ErrorKind::Lost, shortfall)))

@@ -23,7 +23,7 @@ use parking_lot::Mutex;
 use self::links::Links;
 use self::routes::Route;
 use crate::reader::Intake;
-use crate::store::{Dealing, Sink, Store};
+use crate::store::{Dealing, Sink, SlotStore, Store};
 use crate::{Result, Settings, ShuffleHandle};
 
 /// The remote store's part of a handle: the way to the master, and the first placements.
@@ -87,8 +87,8 @@ impl RemoteStores {
         Self { env, worker_wait: settings.worker_wait, prefix: settings.prefix.clone(), open: Mutex::default() }
     }
 
-    pub fn open(&self, handle: &ShuffleHandle) -> Result<Arc<dyn Store>> {
-        let (id, ticket) = (handle.id(), &handle.ticket);
+    pub fn open(&self, handle: &ShuffleHandle, ticket: &Ticket) -> Result<Arc<dyn SlotStore>> {
+        let id = handle.id();
         let app = ticket.pass.app_id().expect("checked when the handle was made");
         let seed = Seed::new(app, ShuffleId(ticket.slots[0].stored_as));
         let Open { apps, shuffles } = &mut *self.open.lock();
@@ -147,7 +147,6 @@ impl RemoteStore {
     }
 }
 
-#[async_trait]
 impl Store for RemoteStore {
     fn dealing(&self) -> Dealing {
         self.dealing
@@ -156,7 +155,10 @@ impl Store for RemoteStore {
     fn seed(&self) -> Seed {
         self.seed
     }
+}
 
+#[async_trait]
+impl SlotStore for RemoteStore {
     fn sink(self: Arc<Self>, map: MapIndex, attempt: AttemptId) -> Box<dyn Sink> {
         Box::new(push::Pusher::new(self, map, attempt))
     }

@@ -4,18 +4,19 @@
 
 mod buffer;
 mod flush;
+mod kind;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use faro_format::page::{self, MAX_PIECE};
-use faro_format::{AttemptId, MapIndex, PartitionId};
+use faro_format::{AttemptId, PartitionId};
 
 use self::buffer::Buffer;
 use self::flush::Packer;
+pub use self::kind::{MAX_SERIALIZED_PARTITIONS, WriterKind};
 use crate::stopwatch::Stopwatch;
 use crate::store::{Sink, Store};
-use crate::{Error, ErrorKind, Result, ShuffleHandle, ShuffleSpec};
+use crate::{Error, ErrorKind, LocalOutput, Result, ShuffleHandle, ShuffleSpec};
 
 /// The longest record: the most that a JVM can hold in one array.
 pub const MAX_RECORD: usize = i32::MAX as usize - 64;
@@ -45,8 +46,10 @@ pub struct MapOutput {
     pub records: u64,
     /// A hash of which records went to which partition, whatever their order. Zero unless the shuffle asks for it.
     pub digest: u64,
-    /// The time spent encoding and waiting for workers.
+    /// The time spent encoding and waiting for the store.
     pub busy: Duration,
+    /// What it left in the local store, if that has the shuffle.
+    pub local: Option<LocalOutput>,
 }
 
 /// Takes the records of one map attempt. Dropping it before [`Writer::finish`] abandons the attempt.
@@ -61,8 +64,10 @@ pub struct Writer {
     /// The page that [`Writer::write`] is filling.
     open_page: Vec<u8>,
     granted: usize,
-    /// The grant past which more would not help, or would not fit the process.
-    goal: usize,
+    /// The size of buffer past which more would not help.
+    ideal_buffer: usize,
+    /// The grant past which more would not fit the process.
+    most: usize,
     busy: Duration,
     state: State,
 }
@@ -78,21 +83,21 @@ enum State {
 impl Writer {
     pub(crate) fn new(
         handle: &ShuffleHandle,
-        store: Arc<dyn Store>,
-        map: MapIndex,
+        store: &dyn Store,
+        sink: Box<dyn Sink>,
         attempt: AttemptId,
         most: usize,
     ) -> Self {
         let spec = handle.spec;
-        let buffer = (spec.partitions as usize * BUFFER_PER_PARTITION).clamp(SMALLEST_BUFFER, LARGEST_BUFFER);
         Self {
             spec,
             buffer: Buffer::new(spec.partitions, spec.digest),
             packer: Packer::new(handle, store.dealing(), store.seed(), attempt),
-            sink: store.sink(map, attempt),
+            sink,
             open_page: Vec::new(),
             granted: 0,
-            goal: (buffer / 2 * 3).min(most).max(FLOOR),
+            ideal_buffer: (spec.partitions as usize * BUFFER_PER_PARTITION).clamp(SMALLEST_BUFFER, LARGEST_BUFFER),
+            most: most.max(FLOOR),
             busy: Duration::ZERO,
             state: State::Open,
         }
@@ -103,7 +108,9 @@ impl Writer {
         if self.granted > 0 && !self.is_full() {
             return 0;
         }
-        self.goal.saturating_sub(self.granted).min(self.granted.max(FLOOR))
+        // A sink that keeps its batches needs room for those, and for a buffer that does not compress.
+        let beside = self.sink.kept().map_or(self.ideal_buffer / 2, |kept| kept + self.ideal_buffer);
+        (self.ideal_buffer + beside).min(self.most).saturating_sub(self.granted).min(self.granted.max(FLOOR))
     }
 
     /// Lets the writer use `bytes` more.
@@ -176,7 +183,7 @@ impl Writer {
         Ok(std::mem::take(&mut self.granted))
     }
 
-    /// Stores the rest, and returns once every copy of every record is acknowledged.
+    /// Stores the rest, and returns once every record is in its committed file, or every copy acknowledged.
     pub async fn finish(&mut self) -> Result<MapOutput> {
         self.check()?;
         self.submit_open_page()?;
@@ -184,9 +191,14 @@ impl Writer {
             return Err(self.fail(Error::new(ErrorKind::Misuse, "the last record is unfinished")));
         }
         self.state = State::Finishing;
-        self.drain(0).await?;
+        self.drain(usize::MAX).await?;
+        let timer = Stopwatch::start(&mut self.busy);
+        let committed = self.sink.commit().await;
+        drop(timer);
+        let local = committed.map_err(|error| self.fail(error))?;
         let (weights, bytes) = self.packer.sizes();
-        Ok(MapOutput { weights, bytes, records: self.buffer.records(), digest: self.buffer.digest(), busy: self.busy })
+        let (records, digest) = (self.buffer.records(), self.buffer.digest());
+        Ok(MapOutput { weights, bytes, records, digest, busy: self.busy, local })
     }
 
     /// Sends all that is buffered, then waits until at most `leave` bytes are not yet stored.
@@ -217,13 +229,18 @@ impl Writer {
         if page.is_empty() { Ok(()) } else { self.submit(page) }
     }
 
-    /// The bytes of batches that may be on their way: a third of the memory. The buffer has the rest.
+    /// The bytes that the buffer may hold: at most two thirds of the memory.
+    fn capacity(&self) -> usize {
+        (self.granted.max(FLOOR) / 3 * 2).min(self.ideal_buffer)
+    }
+
+    /// The bytes of batches that may be not yet stored: the rest of the memory.
     fn window(&self) -> usize {
-        self.granted.max(FLOOR) / 3
+        self.granted.max(FLOOR) - self.capacity()
     }
 
     fn is_full(&self) -> bool {
-        self.buffer.memory() + PAGE > 2 * self.window() || self.buffer.is_out_of_pages()
+        self.buffer.memory() + PAGE > self.capacity() || self.buffer.is_out_of_pages()
     }
 
     fn check(&self) -> Result<()> {

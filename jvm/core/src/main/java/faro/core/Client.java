@@ -1,7 +1,6 @@
 package faro.core;
 
 import java.util.Map;
-import java.util.Optional;
 import java.util.stream.Stream;
 
 /** Faro in one process of one application, be it the driver or an executor. Safe for any thread. */
@@ -36,7 +35,7 @@ public final class Client implements AutoCloseable {
         return Native.hasCluster(id);
     }
 
-    /** Whether a shuffle is left to the engine when no worker is usable. */
+    /** Whether a shuffle goes to the local store when no worker is usable. */
     public boolean fallsBack() {
         return Native.fallsBack(id);
     }
@@ -46,21 +45,16 @@ public final class Client implements AutoCloseable {
         Native.startMaster(id, bindHost, advertiseHost, appId, appName, user);
     }
 
-    /**
-     * Registers a shuffle with the master in this process.
-     *
-     * @param shuffleId the engine's own id, by which messages name the shuffle
-     * @param digest whether each map is to report a checksum of its records that ignores their order
-     * @return nothing if the engine is to use its own shuffle; the reason has been logged
-     */
-    public Optional<Shuffle> register(long shuffleId, int maps, int partitions, Layout layout, boolean digest) {
-        long registration = Native.register(id, shuffleId, maps, partitions, layout.code, digest);
+    /** Registers a shuffle, in the driver. The log says which store and which writer it gets. */
+    public Shuffle register(ShuffleSpec spec) {
+        long registration = Native.register(
+                id, spec.id, spec.maps, spec.partitions, spec.layout.code, spec.digest, spec.combine, spec.movable);
         try {
             byte[] handle;
             while ((handle = Native.awaitRegistration(registration)) == null) {
                 Cancellation.NONE.check();
             }
-            return handle.length == 0 ? Optional.empty() : Optional.of(new Shuffle(handle, partitions));
+            return new Shuffle(handle, spec.partitions);
         } finally {
             Native.closeRegistration(registration);
         }
@@ -72,14 +66,23 @@ public final class Client implements AutoCloseable {
     }
 
     /** A writer for the calling thread. {@code attempt} must never be used again in the application. */
-    public PageWriter writer(Shuffle shuffle, int map, long attempt, TaskMemory memory, Cancellation cancellation) {
-        return new PageWriter(
-                Native.openWriter(id, shuffle.handle, map, attempt), shuffle.partitions, memory, cancellation);
+    public PageWriter writer(
+            Shuffle shuffle,
+            int map,
+            long attempt,
+            Destination destination,
+            TaskMemory memory,
+            Cancellation cancellation) {
+        long writer = Native.openWriter(id, shuffle.handle, map, attempt, destination.path, destination.checksum);
+        return new PageWriter(writer, shuffle.partitions, destination, memory, cancellation);
     }
 
-    /** A reader, which starts fetching at once. */
+    /** A reader, which starts fetching from workers at once. One of the local store needs its {@link PageReader#feed}. */
     public PageReader reader(Shuffle shuffle, Inputs inputs, Cancellation cancellation) {
-        return new PageReader(Native.openReader(id, shuffle.handle, inputs.words, inputs.count), pool, cancellation);
+        return new PageReader(
+                Native.openReader(id, shuffle.handle, inputs.words, inputs.count, inputs.readAhead),
+                pool,
+                cancellation);
     }
 
     /** Stops within seconds, releasing the application's shuffles if the master is here. May be repeated. */

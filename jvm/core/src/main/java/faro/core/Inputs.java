@@ -6,6 +6,12 @@ import java.util.Arrays;
 public final class Inputs {
     long[] words = new long[64];
     int count;
+    boolean readAhead;
+
+    /** Lets the local store keep more of these attempts for later readers. No other attempt may ever have their ids. */
+    public void allowReadAhead() {
+        readAhead = true;
+    }
 
     public void add(int map, long attempt, int partition) {
         if (2 * count == words.length) {

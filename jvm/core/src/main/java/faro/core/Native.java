@@ -16,13 +16,17 @@ final class Native {
     /** From {@link #read}: the input is proven complete. */
     static final int READ_END = -1;
 
-    /** From {@link #spill}: the pushes are not all acknowledged yet. */
+    /** From {@link #read}: the reader waits for its {@link Feed}. */
+    static final int READ_HUNGRY = -2;
+
+    /** From {@link #spill}: not all is stored yet. */
     static final long SPILL_AGAIN = -1;
 
     private Native() {}
 
     /** {@code settings} holds each key followed by its value. */
-    static native long open(String prefix, String[] settings, boolean encrypt, long nativeMemory, int taskSlots, boolean debug);
+    static native long open(
+            String prefix, String[] settings, boolean encrypt, long nativeMemory, int taskSlots, boolean debug);
 
     static native boolean hasCluster(long client);
 
@@ -32,10 +36,20 @@ final class Native {
             long client, String bindHost, String advertiseHost, String appId, String appName, String user);
 
     /** Starts a registration, which {@link #awaitRegistration} ends. */
-    static native long register(long client, long shuffleId, int maps, int partitions, int layout, boolean digest);
+    static native long register(
+            long client,
+            long shuffleId,
+            int maps,
+            int partitions,
+            int layout,
+            boolean digest,
+            boolean combine,
+            boolean movable);
 
-    /** Null if it has not finished; otherwise the handle, which is empty if the engine is to fall back. */
+    /** Null if it has not finished; otherwise the handle. */
     static native byte[] awaitRegistration(long registration);
+
+    static native boolean isLocal(byte[] handle);
 
     static native void closeRegistration(long registration);
 
@@ -50,7 +64,7 @@ final class Native {
     /** A level's initial followed by the text, or null if no line came in time. */
     static native String nextLogLine(int waitMillis);
 
-    static native long openWriter(long client, byte[] handle, int map, long attempt);
+    static native long openWriter(long client, byte[] handle, int map, long attempt, String file, String checksum);
 
     /** Hands over the first {@code length} bytes of the page, which Java must not touch again. */
     static native void submit(long writer, int length);
@@ -68,8 +82,8 @@ final class Native {
     /** The granted bytes that the writer gives back, or {@link #SPILL_AGAIN}. */
     static native long spill(long writer);
 
-    /** Null if it has not finished; otherwise bytes, digest and busy nanoseconds, and {@code weights} is filled. */
-    static native long[] finish(long writer, long[] weights);
+    /** Null if it has not finished; otherwise the totals of {@link MapOutput}, and the arrays are filled. */
+    static native long[] finish(long writer, long[] weights, long[] lengths, long[] checksums);
 
     /** Stops the writer and leaves its page allocated. */
     static native void abortWriter(long writer);
@@ -77,11 +91,24 @@ final class Native {
     static native void closeWriter(long writer);
 
     /** {@code inputs} holds {@code count} pairs: an attempt, then a map index in the high half over a partition. */
-    static native long openReader(long client, byte[] handle, long[] inputs, int count);
+    static native long openReader(long client, byte[] handle, long[] inputs, int count, boolean readAhead);
 
-    /** The bytes put in the page, {@link #READ_AGAIN}, {@link #READ_END}, or minus the length that a page needs. */
+    /** The bytes put in the page, {@link #READ_AGAIN}, {@link #READ_END}, {@link #READ_HUNGRY}, or minus the length that a page needs. */
     static native int read(long reader, byte[] page);
 
-    /** Blocks, bytes and milliseconds waited. */
+    /** The attempts that a {@link Feed} misses, ascending, followed by its reach's end and bytes. */
+    static native long[] missing(long reader);
+
+    static native void readFiles(long reader, long[] attempts, String[] paths);
+
+    static native void supply(
+            long reader, long attempt, int start, int end, boolean remote, byte[] buffer, int length, boolean last);
+
+    static native void closeFeed(long reader);
+
+    /** The map and the partition at fault in a reader that has failed, each -1 if unknown. */
+    static native long[] fault(long reader);
+
+    /** Blocks and bytes, those of them that were local, and milliseconds waited. */
     static native long[] closeReader(long reader);
 }

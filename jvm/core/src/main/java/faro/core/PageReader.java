@@ -18,6 +18,7 @@ public final class PageReader implements AutoCloseable {
 
     private byte[] page = NO_PAGE;
     private byte[] spare = NO_PAGE;
+    private Feed feed;
     private boolean ended;
 
     // Guarded by this.
@@ -32,6 +33,12 @@ public final class PageReader implements AutoCloseable {
         this.cancellation = cancellation;
     }
 
+    /** The way in to a reader of the local store. Call this once, before {@link #next}. */
+    public Feed feed() {
+        feed = new Feed(id, pool, cancellation);
+        return feed;
+    }
+
     /**
      * Moves to the next page. The one before it stays intact until the call after this, and the last until
      * {@link #close}.
@@ -42,7 +49,7 @@ public final class PageReader implements AutoCloseable {
     public int next() {
         while (!ended) {
             cancellation.check();
-            int result = Native.read(id, spare);
+            int result = read();
             if (result > 0) {
                 byte[] filled = spare;
                 spare = page;
@@ -50,6 +57,8 @@ public final class PageReader implements AutoCloseable {
                 return result;
             } else if (result == Native.READ_END) {
                 end();
+            } else if (result == Native.READ_HUNGRY) {
+                feed.supply();
             } else if (result != Native.READ_AGAIN) {
                 spare = pool.take(-result);
             }
@@ -83,8 +92,21 @@ public final class PageReader implements AutoCloseable {
         }
     }
 
+    private int read() {
+        try {
+            return Native.read(id, spare);
+        } catch (DataLostException e) {
+            e.blame(Native.fault(id));
+            if (feed != null) {
+                feed.explain(e);
+            }
+            throw e;
+        }
+    }
+
     private synchronized void end() {
         ended = true;
+        feed = null;
         stop();
         pool.give(spare);
         lastReader = Thread.currentThread();

@@ -15,6 +15,7 @@ import java.util.concurrent.atomic.AtomicLong;
 public final class PageWriter implements AutoCloseable {
     private final long id;
     private final int partitions;
+    private final Destination destination;
     private final TaskMemory memory;
     private final Cancellation cancellation;
     private final Thread owner = Thread.currentThread();
@@ -26,9 +27,10 @@ public final class PageWriter implements AutoCloseable {
     private long position;
     private long limit;
 
-    PageWriter(long id, int partitions, TaskMemory memory, Cancellation cancellation) {
+    PageWriter(long id, int partitions, Destination destination, TaskMemory memory, Cancellation cancellation) {
         this.id = id;
         this.partitions = partitions;
+        this.destination = destination;
         this.memory = memory;
         this.cancellation = cancellation;
     }
@@ -54,7 +56,7 @@ public final class PageWriter implements AutoCloseable {
         return address;
     }
 
-    /** Pushes every full page, waits for the workers, and returns how much memory that released. */
+    /** Pushes or spills every full page, waits for that, and returns how much memory that released. */
     public long spill() {
         long freed;
         while ((freed = Native.spill(id)) == Native.SPILL_AGAIN) {
@@ -63,15 +65,17 @@ public final class PageWriter implements AutoCloseable {
         return release(freed);
     }
 
-    /** Returns once every record is acknowledged. */
+    /** Returns once every record is acknowledged, or in the {@link Destination}. */
     public MapOutput finish() {
         submit();
         long[] weights = new long[partitions];
+        long[] lengths = new long[destination.path == null ? 0 : partitions];
+        long[] checksums = new long[destination.checksum == null ? 0 : partitions];
         long[] totals;
-        while ((totals = Native.finish(id, weights)) == null) {
+        while ((totals = Native.finish(id, weights, lengths, checksums)) == null) {
             cancellation.check();
         }
-        return new MapOutput(weights, totals);
+        return new MapOutput(weights, lengths, checksums, totals);
     }
 
     /** Abandons what is unfinished, without waiting for any worker. May be repeated. */

@@ -13,6 +13,11 @@ public final class Shuffle {
         this.partitions = partitions;
     }
 
+    /** Whether the local store has it, so that its writers need a {@link Destination} and its readers a {@link Feed}. */
+    public boolean isLocal() {
+        return Native.isLocal(handle);
+    }
+
     /** The same shuffle, with a handle that is of no use without {@code secret}. */
     public Shuffle seal(byte[] secret) {
         return new Shuffle(Native.seal(handle, secret), partitions);

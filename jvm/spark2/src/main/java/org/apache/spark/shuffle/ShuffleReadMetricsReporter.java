@@ -19,6 +19,14 @@ public final class ShuffleReadMetricsReporter {
         metrics.incRemoteBytesRead(amount);
     }
 
+    public void incLocalBlocksFetched(long amount) {
+        metrics.incLocalBlocksFetched(amount);
+    }
+
+    public void incLocalBytesRead(long amount) {
+        metrics.incLocalBytesRead(amount);
+    }
+
     public void incFetchWaitTime(long amount) {
         metrics.incFetchWaitTime(amount);
     }

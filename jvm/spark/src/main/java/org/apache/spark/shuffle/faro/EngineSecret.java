@@ -27,8 +27,14 @@ final class EngineSecret {
     /** Both of Spark's secrets: either may be the only one, and either may have travelled in the clear. */
     private static byte[] get() {
         SecurityManager security = SparkEnv.get().securityManager();
-        byte[] io = security.getIOEncryptionKey().isDefined() ? security.getIOEncryptionKey().get() : new byte[0];
-        byte[] authentication = security.isAuthenticationEnabled() ? security.getSecretKey().getBytes(UTF_8) : new byte[0];
-        return ByteBuffer.allocate(io.length + authentication.length).put(io).put(authentication).array();
+        byte[] io = security.getIOEncryptionKey().isDefined()
+                ? security.getIOEncryptionKey().get()
+                : new byte[0];
+        byte[] authentication =
+                security.isAuthenticationEnabled() ? security.getSecretKey().getBytes(UTF_8) : new byte[0];
+        return ByteBuffer.allocate(io.length + authentication.length)
+                .put(io)
+                .put(authentication)
+                .array();
     }
 }

@@ -12,14 +12,8 @@ final class Failures {
 
     private Failures() {}
 
-    /**
-     * Throws the failure that makes Spark run the stage again, and the maps too if it still counts on the lost ones.
-     *
-     * @param fingerprint of the inputs that the reader was opened with
-     */
-    static RuntimeException fetchFailed(
-            ReadRange range, long fingerprint, TaskContext context, DataLostException cause) {
-        FetchFailedException failure = describe(range, fingerprint, cause);
+    /** Throws the failure that makes Spark run the stage again, and the maps whose output it names. */
+    static RuntimeException fetchFailed(FetchFailedException failure, TaskContext context) {
         // Spark finds it there even if user code swallows it, or this thread is not the task's own.
         context.setFetchFailed(failure);
         throw unchecked(failure);
@@ -32,10 +26,12 @@ final class Failures {
     }
 
     /**
-     * A failure that names {@link MapLocation#ID} drops all map output, and Spark's epochs do not stop a slow task
+     * What to tell Spark of a loss on the workers, given the fingerprint of the inputs that the reader was opened with.
+     *
+     * <p>A failure that names {@link MapLocation#ID} drops all map output, and Spark's epochs do not stop a slow task
      * from doing so again for a loss that has been dealt with. One that names no location drops nothing.
      */
-    private static FetchFailedException describe(ReadRange range, long fingerprint, DataLostException cause) {
+    static FetchFailedException describe(ReadRange range, long fingerprint, DataLostException cause) {
         BlockManagerId location = null;
         try {
             if (range.currentInputs().fingerprint() == fingerprint) {

@@ -13,12 +13,12 @@ import org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO;
 /**
  * Starts Faro's master with the application, and tells Spark that map output outlives executors.
  *
- * <p>{@link FaroShuffleManager} installs it around the storage plugin that was configured, which still serves the
- * shuffles that fall back.
+ * <p>{@link FaroShuffleManager} installs it around the storage plugin that was configured, which still serves any
+ * shuffles that are left to Spark.
  */
 public final class FaroShuffleDataIO implements ShuffleDataIO {
-    private static final String PLUGIN = "spark.shuffle.sort.io.plugin.class";
-    private static final String WRAPPED_PLUGIN = "spark.shuffle.sort.io.plugin.wrappedByFaro";
+    private static final String PLUGIN = SparkSettings.PLUGIN;
+    private static final String WRAPPED_PLUGIN = SparkSettings.WRAPPED_PLUGIN;
     private static final String DEFAULT_PLUGIN = LocalDiskShuffleDataIO.class.getName();
 
     private final ShuffleDataIO wrapped;

@@ -15,17 +15,20 @@ import org.apache.spark.shuffle.ShuffleHandle;
  * recognise a handle.
  */
 final class FaroShuffleHandle<K, V, C> extends HandleBase<K, V, C> {
-    private static final long serialVersionUID = 2;
+    private static final long serialVersionUID = 3;
 
     private final byte[] ticket;
     private final int partitions;
     private final String format;
+    private final boolean local;
 
-    FaroShuffleHandle(int shuffleId, ShuffleDependency<K, V, C> dependency, Shuffle shuffle, RecordFormat format) {
+    FaroShuffleHandle(
+            int shuffleId, ShuffleDependency<K, V, C> dependency, Shuffle shuffle, RecordFormat format, boolean local) {
         super(shuffleId, dependency);
         this.ticket = shuffle.handle;
         this.partitions = shuffle.partitions;
         this.format = format.name();
+        this.local = local;
     }
 
     /** The handle as this loader's class, or null if it is one of Spark's own. */
@@ -41,7 +44,8 @@ final class FaroShuffleHandle<K, V, C> extends HandleBase<K, V, C> {
                 handle.shuffleId(),
                 ((BaseShuffleHandle<K, V, C>) handle).dependency(),
                 new Shuffle((byte[]) field(handle, "ticket"), (Integer) field(handle, "partitions")),
-                RecordFormat.valueOf((String) field(handle, "format")));
+                RecordFormat.valueOf((String) field(handle, "format")),
+                (Boolean) field(handle, "local"));
     }
 
     Shuffle shuffle() {
@@ -50,6 +54,11 @@ final class FaroShuffleHandle<K, V, C> extends HandleBase<K, V, C> {
 
     RecordFormat format() {
         return RecordFormat.valueOf(format);
+    }
+
+    /** Whether the local store has it, rather than workers. */
+    boolean isLocal() {
+        return local;
     }
 
     private static Object field(ShuffleHandle foreign, String name) {

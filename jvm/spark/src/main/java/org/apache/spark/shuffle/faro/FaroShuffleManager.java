@@ -2,7 +2,7 @@ package org.apache.spark.shuffle.faro;
 
 import faro.core.Client;
 import faro.core.Shuffle;
-import java.util.Optional;
+import faro.core.ShuffleSpec;
 import org.apache.spark.MapOutputTracker;
 import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.ShuffleDependency;
@@ -19,8 +19,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The class that {@code spark.shuffle.manager} names. It sends each shuffle to Faro's workers, or to Spark's own
- * shuffle when no cluster is set or Faro declines it.
+ * The class that {@code spark.shuffle.manager} names. It sends each shuffle to Faro's workers, or to its local
+ * store when no cluster is set or no worker is usable.
  *
  * <p>It extends Spark's manager because Spark SQL copies every row for any other.
  */
@@ -32,13 +32,24 @@ public final class FaroShuffleManager extends ManagerBase {
     private final boolean hasCluster;
     private final boolean reliable;
     private final Registrations registered = new Registrations();
+    private final LocalFiles files;
+    /** Why Spark's own shuffle takes the place of the local store, or null if it does not. */
+    private final String whyNotLocal;
+
     private boolean started;
 
     public FaroShuffleManager(SparkConf conf, boolean isDriver) {
         super(conf);
         this.conf = conf;
         SparkSettings settings = new SparkSettings(conf);
-        client = new Client(SparkSettings.PREFIX, settings.faro(), settings.encrypts(), settings.nativeMemory(), settings.taskSlots());
+        files = new LocalFiles(conf, shuffleBlockResolver());
+        whyNotLocal = settings.whyNotLocal();
+        client = new Client(
+                SparkSettings.PREFIX,
+                settings.faro(),
+                settings.encrypts(),
+                settings.nativeMemory(),
+                settings.taskSlots());
         try {
             hasCluster = client.hasCluster();
             // Dynamic allocation would take the claim at its word, and remove executors that hold fallback output.
@@ -48,8 +59,8 @@ public final class FaroShuffleManager extends ManagerBase {
                 if (isDriver) {
                     settings.adapt(reliable);
                 }
-            } else if (isDriver) {
-                LOG.warn("{}cluster is not set, so Spark's own shuffle serves this application", SparkSettings.PREFIX);
+            } else if (isDriver && whyNotLocal != null) {
+                LOG.warn("Spark's own shuffle serves this application: {}", whyNotLocal);
             }
         } catch (RuntimeException e) {
             client.close();
@@ -59,22 +70,27 @@ public final class FaroShuffleManager extends ManagerBase {
 
     @Override
     public <K, V, C> ShuffleHandle registerShuffle(int shuffleId, ShuffleDependency<K, V, C> dependency) {
-        if (hasCluster) {
+        if (hasCluster || whyNotLocal == null) {
             startApplication();
             registered.drainCollected(this::releaseIfNeverRun);
             RecordFormat format = RecordFormat.of(dependency);
-            Optional<Shuffle> shuffle = client.register(
+            ShuffleSpec spec = new ShuffleSpec(
                     shuffleId,
                     dependency.rdd().getNumPartitions(),
                     dependency.partitioner().numPartitions(),
-                    format.layout(dependency.serializer()),
-                    SparkVersion.wantsRowChecksums(dependency));
-            if (shuffle.isPresent()) {
-                LOG.info("Shuffle {} goes to Faro's workers as {}", shuffleId, format);
-                registered.add(shuffleId, dependency);
-                return new FaroShuffleHandle<>(shuffleId, dependency, EngineSecret.seal(shuffle.get()), format);
+                    format.layout(dependency.serializer()));
+            spec.digest = SparkVersion.wantsRowChecksums(dependency);
+            spec.combine = dependency.mapSideCombine();
+            spec.movable = format != RecordFormat.BUNDLES;
+            Shuffle shuffle = client.register(spec);
+            boolean local = shuffle.isLocal();
+            registered.add(shuffleId, local, dependency);
+            if (!local || whyNotLocal == null) {
+                LOG.info("Shuffle {} goes to Faro's {} as {}", shuffleId, local ? "local store" : "workers", format);
+                return new FaroShuffleHandle<>(shuffleId, dependency, EngineSecret.seal(shuffle), format, local);
             }
         }
+        LOG.info("Spark's own shuffle serves shuffle {}: {}", shuffleId, whyNotLocal);
         return super.registerShuffle(shuffleId, dependency);
     }
 
@@ -85,7 +101,7 @@ public final class FaroShuffleManager extends ManagerBase {
         if (faro == null) {
             return super.getWriter(handle, mapId, context, metrics);
         }
-        return new FaroShuffleWriter<>(client, faro, mapId, context, metrics);
+        return new FaroShuffleWriter<>(client, files, faro, mapId, context, metrics);
     }
 
     @Override
@@ -103,13 +119,14 @@ public final class FaroShuffleManager extends ManagerBase {
         }
         MapOutputTracker tracker = SparkEnv.get().mapOutputTracker();
         ReadRange range = new ReadRange(tracker, handle.shuffleId(), startMap, endMap, startPartition, endPartition);
-        return new FaroShuffleReader<>(client, faro, range, context, metrics);
+        return new FaroShuffleReader<>(client, files, faro, range, context, metrics);
     }
 
     @Override
     public boolean unregisterShuffle(int shuffleId) {
         registered.remove(shuffleId);
         client.unregister(shuffleId);
+        files.remove(shuffleId);
         return super.unregisterShuffle(shuffleId);
     }
 
@@ -140,13 +157,13 @@ public final class FaroShuffleManager extends ManagerBase {
         }
     }
 
-    /** Whether Spark may count on map output outliving its executor. */
+    /** Whether Spark may count on map output outliving its executor. It asks again whenever it loses one. */
     boolean isReliable() {
-        return reliable;
+        return reliable && !registered.anyLocal();
     }
 
     boolean stores(int shuffleId) {
-        return registered.contains(shuffleId);
+        return registered.isOnWorkers(shuffleId);
     }
 
     /** Spark's cleaner passes over a shuffle that no job has made known to the tracker, and takes care of the rest. */

@@ -13,6 +13,7 @@ import scala.collection.Iterator;
 /** Reads one range of a shuffle, then aggregates and orders it with the classes that Spark's own reader uses. */
 final class FaroShuffleReader<K, C> implements ShuffleReader<K, C> {
     private final Client client;
+    private final LocalFiles files;
     private final FaroShuffleHandle<K, Object, C> handle;
     private final ReadRange range;
     private final TaskContext context;
@@ -20,11 +21,13 @@ final class FaroShuffleReader<K, C> implements ShuffleReader<K, C> {
 
     FaroShuffleReader(
             Client client,
+            LocalFiles files,
             FaroShuffleHandle<K, Object, C> handle,
             ReadRange range,
             TaskContext context,
             ShuffleReadMetricsReporter metrics) {
         this.client = client;
+        this.files = files;
         this.handle = handle;
         this.range = range;
         this.context = context;
@@ -35,7 +38,9 @@ final class FaroShuffleReader<K, C> implements ShuffleReader<K, C> {
     public Iterator<Product2<K, C>> read() {
         ShuffleDependency<K, Object, C> dependency = handle.dependency();
         // Fetching starts here rather than at the first record, so that both sides of a join overlap.
-        Fetch fetch = Fetch.start(client, handle.shuffle(), range, context, metrics);
+        Fetch fetch = handle.isLocal()
+                ? Fetch.fromFiles(client, handle.shuffle(), new LocalRead(files, range), context, metrics)
+                : Fetch.fromWorkers(client, handle.shuffle(), range, context, metrics);
         if (handle.format() == RecordFormat.ROWS) {
             return cast(new RowIterator(fetch, Rows.fields(dependency.serializer()), context));
         }

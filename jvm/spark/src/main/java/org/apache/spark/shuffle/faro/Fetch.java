@@ -6,7 +6,9 @@ import faro.core.Inputs;
 import faro.core.PageReader;
 import faro.core.ReadStats;
 import faro.core.Shuffle;
+import java.util.function.Function;
 import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.util.TaskCompletionListener;
 
@@ -17,11 +19,12 @@ import org.apache.spark.util.TaskCompletionListener;
  */
 final class Fetch implements TaskCompletionListener {
     private final PageReader pages;
-    private final ReadRange range;
-    // Not the inputs themselves, since a task keeps each of its readers until it ends.
-    private final long fingerprint;
     private final TaskContext context;
     private final ShuffleReadMetricsReporter metrics;
+    private final boolean countsRemote;
+
+    /** Null once the input has ended, since a task keeps each of its readers until it ends. */
+    private Function<DataLostException, FetchFailedException> describe;
 
     private long records;
     private long reportedRecords;
@@ -29,23 +32,33 @@ final class Fetch implements TaskCompletionListener {
 
     private Fetch(
             PageReader pages,
-            ReadRange range,
-            long fingerprint,
+            Function<DataLostException, FetchFailedException> describe,
+            boolean countsRemote,
             TaskContext context,
             ShuffleReadMetricsReporter metrics) {
         this.pages = pages;
-        this.range = range;
-        this.fingerprint = fingerprint;
+        this.describe = describe;
+        this.countsRemote = countsRemote;
         this.context = context;
         this.metrics = metrics;
     }
 
-    static Fetch start(
+    static Fetch fromWorkers(
             Client client, Shuffle shuffle, ReadRange range, TaskContext context, ShuffleReadMetricsReporter metrics) {
         Inputs inputs = range.inputs();
+        long fingerprint = inputs.fingerprint();
         PageReader pages = client.reader(shuffle, inputs, context::killTaskIfInterrupted);
-        Fetch fetch = new Fetch(pages, range, inputs.fingerprint(), context, metrics);
+        Fetch fetch = new Fetch(pages, loss -> Failures.describe(range, fingerprint, loss), true, context, metrics);
         context.addTaskCompletionListener(fetch);
+        return fetch;
+    }
+
+    static Fetch fromFiles(
+            Client client, Shuffle shuffle, LocalRead read, TaskContext context, ShuffleReadMetricsReporter metrics) {
+        PageReader pages = client.reader(shuffle, read.inputs(), context::killTaskIfInterrupted);
+        Fetch fetch = new Fetch(pages, read::describe, !SparkFetcher.COUNTS_BLOCKS, context, metrics);
+        context.addTaskCompletionListener(fetch);
+        read.start(pages.feed(), context, metrics);
         return fetch;
     }
 
@@ -53,9 +66,13 @@ final class Fetch implements TaskCompletionListener {
     int nextPage() {
         reportRecords();
         try {
-            return pages.next();
+            int length = pages.next();
+            if (length == 0) {
+                describe = null;
+            }
+            return length;
         } catch (DataLostException e) {
-            throw Failures.fetchFailed(range, fingerprint, context, e);
+            throw Failures.fetchFailed(describe.apply(e), context);
         }
     }
 
@@ -73,8 +90,12 @@ final class Fetch implements TaskCompletionListener {
             reportRecords();
             finished = true;
             ReadStats stats = pages.stop();
-            metrics.incRemoteBlocksFetched(stats.blocks);
-            metrics.incRemoteBytesRead(stats.bytes);
+            if (countsRemote) {
+                metrics.incRemoteBlocksFetched(stats.blocks - stats.localBlocks);
+                metrics.incRemoteBytesRead(stats.bytes - stats.localBytes);
+            }
+            metrics.incLocalBlocksFetched(stats.localBlocks);
+            metrics.incLocalBytesRead(stats.localBytes);
             metrics.incFetchWaitTime(stats.waitedMillis);
             context.taskMetrics().mergeShuffleReadMetrics();
         }

@@ -1,6 +1,7 @@
 package org.apache.spark.shuffle.faro;
 
 import faro.core.Inputs;
+import java.util.List;
 import org.apache.spark.MapOutputTracker;
 import org.apache.spark.MapOutputTrackerWorker;
 
@@ -25,6 +26,16 @@ final class ReadRange {
     /** Asks Spark which attempt won each map and where it wrote. A map with no output makes Spark fail the fetch. */
     Inputs inputs() {
         return SparkVersion.inputs(tracker, this);
+    }
+
+    /** As {@link #inputs} for the local store, in order of location, map and partition. */
+    List<Block> blocks() {
+        return SparkBlocks.blocks(tracker, this);
+    }
+
+    /** The partitions after these and before {@code end}, of some maps. */
+    ReadRange following(int fromMap, int untilMap, int end) {
+        return new ReadRange(tracker, shuffleId, fromMap, untilMap, endPartition, end);
     }
 
     /** As {@link #inputs}, but by what the driver knows now rather than by what this executor remembers. */

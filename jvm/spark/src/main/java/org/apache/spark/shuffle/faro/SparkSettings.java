@@ -13,7 +13,11 @@ import scala.Tuple2;
 /** What Faro reads from Spark's settings, which of them it refuses, and which it sets on the user's behalf. */
 final class SparkSettings {
     static final String PREFIX = "spark.faro.";
+    static final String PLUGIN = "spark.shuffle.sort.io.plugin.class";
+    static final String WRAPPED_PLUGIN = "spark.shuffle.sort.io.plugin.wrappedByFaro";
 
+    private static final String DISK_PLUGIN = "org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO";
+    private static final String BYPASS_THRESHOLD = "spark.shuffle.sort.bypassMergeThreshold";
     private static final String TRACKING = "spark.dynamicAllocation.shuffleTracking.";
     private static final Pattern LOCAL_MASTER = Pattern.compile("local(?:\\[(?:(\\d+)|(\\*)).*)?");
     private static final String[] ENCRYPTION = {
@@ -38,8 +42,12 @@ final class SparkSettings {
                 settings.put(setting._1(), setting._2());
             }
         }
-        if (allocatesDynamically() && settings.keySet().stream().noneMatch((PREFIX + "fallback")::equalsIgnoreCase)) {
-            settings.put(PREFIX + "fallback", "false");
+        if (allocatesDynamically()) {
+            putIfUnset(settings, "fallback", "false");
+        }
+        if (conf.contains(BYPASS_THRESHOLD)) {
+            int threshold = Integer.parseInt(conf.get(BYPASS_THRESHOLD).trim());
+            putIfUnset(settings, "bypass.threshold", Integer.toString(Math.max(threshold, 0)));
         }
         return settings;
     }
@@ -47,6 +55,22 @@ final class SparkSettings {
     /** Whether Spark is told to encrypt shuffle data, on disk or on the network. Faro's one cipher does both. */
     boolean encrypts() {
         return Arrays.stream(ENCRYPTION).anyMatch(this::isOn);
+    }
+
+    /** The setting for whose sake Spark's own shuffle takes the place of the local store, or null if there is none. */
+    String whyNotLocal() {
+        if (isOn("spark.shuffle.push.enabled")) {
+            return "spark.shuffle.push.enabled is set, and Faro does not read merged blocks";
+        }
+        String plugin = conf.get(PLUGIN, DISK_PLUGIN).trim();
+        if (plugin.endsWith(".FaroShuffleDataIO")) {
+            plugin = conf.get(WRAPPED_PLUGIN, DISK_PLUGIN);
+        }
+        return plugin.equals(DISK_PLUGIN) ? null : PLUGIN + " is " + plugin + ", and Faro writes to local disks only";
+    }
+
+    boolean usesOldFetchProtocol() {
+        return isOn("spark.shuffle.useOldFetchProtocol");
     }
 
     boolean allocatesDynamically() {
@@ -97,6 +121,12 @@ final class SparkSettings {
             conf.setIfMissing(
                     TRACKING + "timeout",
                     conf.getTimeAsSeconds("spark.dynamicAllocation.executorIdleTimeout", "60s") + "s");
+        }
+    }
+
+    private static void putIfUnset(Map<String, String> settings, String key, String value) {
+        if (settings.keySet().stream().noneMatch((PREFIX + key)::equalsIgnoreCase)) {
+            settings.put(PREFIX + key, value);
         }
     }
 

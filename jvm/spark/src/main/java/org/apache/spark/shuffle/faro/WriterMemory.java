@@ -6,7 +6,7 @@ import org.apache.spark.memory.MemoryConsumer;
 import org.apache.spark.memory.TaskMemoryManager;
 
 /**
- * Charges a writer's native memory to its task, and pushes when another consumer of the task needs it.
+ * Charges a writer's native memory to its task, and pushes or spills when another consumer of the task needs it.
  *
  * <p>With off-heap memory disabled the charge falls on the heap's pool, the only one there is. Spark spills under the
  * memory manager's lock, from any of the task's threads, so the account is kept under that lock too.
@@ -46,7 +46,7 @@ final class WriterMemory extends MemoryConsumer implements TaskMemory {
 
     @Override
     public long spill(long size, MemoryConsumer trigger) {
-        // A writer that is refused memory pushes by itself, without waiting for everything in flight.
+        // A writer that is refused memory makes room by itself, without waiting for everything in flight.
         return trigger == this ? 0 : writer.spill();
     }
 }

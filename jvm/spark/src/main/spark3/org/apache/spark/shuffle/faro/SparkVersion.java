@@ -85,7 +85,7 @@ final class SparkVersion {
     }
 
     /** By location, each block that has data, with its size and the index of its map. */
-    private static Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> mapSizes(
+    static Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> mapSizes(
             MapOutputTracker tracker, ReadRange range) {
         return SparkRelease.isAtLeast(3, 1)
                 ? mapSizesByExecutor(tracker, range)

@@ -74,7 +74,7 @@ class FailuresTest {
     private static BlockManagerId locationOfLoss(ReadRange range, long fingerprint) {
         TaskContext task = TaskContext$.MODULE$.empty();
         FetchFailedException failure = assertThrows(FetchFailedException.class, () -> {
-            throw Failures.fetchFailed(range, fingerprint, task, new DataLostException("lost"));
+            throw Failures.fetchFailed(Failures.describe(range, fingerprint, new DataLostException("lost")), task);
         });
         assertSame(failure, task.fetchFailed().get());
         return ((FetchFailed) failure.toTaskFailedReason()).bmAddress();
