@@ -219,6 +219,23 @@ fn a_page_of_the_wrong_length_is_refused() {
 }
 
 #[test]
+fn opaque_records_that_barely_compress_go_as_they_are_until_they_compress_again() {
+    const BLOCK: usize = 16 << 10;
+    let rng = &mut Rng::with_seed(1);
+    for layout in [Layout::Records, Layout::Stream] {
+        let mut pair = Pair::new(layout);
+        let mut shrinks = |symbols, effort| {
+            let records = [(); 2].map(|()| text(rng, BLOCK / 2, symbols, false));
+            pair.round_trip(&records, effort).len() < BLOCK
+        };
+        assert!((0..5).all(|_| shrinks(15, Effort::Fast)));
+        assert!((0..5).all(|_| shrinks(100, Effort::Dense)));
+        assert_eq!((0..66).filter(|_| shrinks(100, Effort::Fast)).count(), 2);
+        assert_eq!((0..66).filter(|_| shrinks(15, Effort::Fast)).count(), 34);
+    }
+}
+
+#[test]
 fn no_shape_is_larger_than_under_lz4() {
     for shape in shapes::all(256 << 10) {
         for (effort, blocks) in [(Effort::Fast, 3), (Effort::Fast, 100), (Effort::Dense, 3)] {

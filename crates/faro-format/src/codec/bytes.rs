@@ -64,8 +64,7 @@ impl Compressor {
         }
         if !(1..=bytes.len()).contains(&(out.len() - start)) {
             out.truncate(start);
-            out.push(RAW);
-            out.extend_from_slice(bytes);
+            put_raw(&[bytes], out);
         }
     }
 
@@ -80,6 +79,12 @@ impl Compressor {
         let buffer = room(&mut self.buffer, compress_bound(bytes.len()));
         self.zstd.get_or_insert_with(CCtx::create).compress(buffer, bytes, ZSTD_LEVEL).ok().map(|len| &buffer[..len])
     }
+}
+
+/// Writes `parts` as one run, as they are.
+pub fn put_raw(parts: &[&[u8]], out: &mut Vec<u8>) {
+    out.push(RAW);
+    parts.iter().for_each(|part| out.extend_from_slice(part));
 }
 
 fn put_if_shorter(tag: u8, compressed: Option<&[u8]>, bytes: &[u8], out: &mut Vec<u8>) {

@@ -53,7 +53,7 @@ pub enum Layout {
     Stream,
 }
 
-/// How much CPU to spend on fewer bytes of [`Layout::Rows`].
+/// How much CPU to spend on fewer bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Effort {
     /// For when the CPU is the limit.
@@ -105,22 +105,26 @@ impl Kind {
 pub struct Encoder {
     layout: Layout,
     planner: plan::Planner,
+    opaque: records::Opaque,
     scratch: EncodeScratch,
 }
 
 impl Encoder {
     /// An encoder for records of `layout`.
     pub fn new(layout: Layout) -> Self {
-        Self { layout, planner: plan::Planner::default(), scratch: EncodeScratch::default() }
+        Self {
+            layout,
+            planner: plan::Planner::default(),
+            opaque: records::Opaque::default(),
+            scratch: EncodeScratch::default(),
+        }
     }
 
     /// Appends the payload for `records`, of which there is at least one, within [`MAX_DECODED`].
     pub fn encode(&mut self, records: &[&[u8]], effort: Effort, out: &mut Vec<u8>) {
         match self.layout {
             Layout::Rows { fields } => self.planner.encode(records, fields, effort, &mut self.scratch, out),
-            // A serializer costs several times what zstd does, so LZ4 would save little here and leave half as much again.
-            Layout::Records => records::encode(records, Effort::Dense, &mut self.scratch, out),
-            Layout::Stream => records::encode_joined(records, Effort::Dense, &mut self.scratch, out),
+            opaque => self.opaque.encode(records, opaque == Layout::Stream, effort, &mut self.scratch, out),
         }
     }
 }

@@ -5,28 +5,72 @@
 use super::input::Input;
 use super::ints::{self, Search};
 use super::scratch::{DecodeScratch, EncodeScratch};
-use super::{Effort, Kind, Result, ensure};
+use super::{Effort, Kind, Result, bytes, ensure};
 use crate::page::{ENTRY_HEADER, entry_header, entry_size};
 use crate::varint;
 
 /// Records up to this long are moved by one copy of this size, which spares a call and its branches.
 const SHORT: usize = 32;
 
+/// A block of at least this many bytes shows whether compressing pays: it must save this part of them.
+const TELLING: usize = 4 << 10;
+const WORTHWHILE_PART: usize = 5;
+
+/// After a block on which it did not pay, this many times its bytes go as they are.
+const RESPITE: usize = 32;
+
+/// Encodes the blocks of a layout that has no columns, and stops compressing for a while when that saves little.
+#[derive(Default)]
+pub struct Opaque {
+    respite: usize,
+}
+
+impl Opaque {
+    /// If `joined`, the records become one.
+    pub fn encode(
+        &mut self,
+        records: &[&[u8]],
+        joined: bool,
+        effort: Effort,
+        scratch: &mut EncodeScratch,
+        out: &mut Vec<u8>,
+    ) {
+        let len: usize = records.iter().map(|record| record.len()).sum();
+        if joined {
+            put_lengths(&[len as u64], scratch, out);
+        } else {
+            put_each_length(records, scratch, out);
+        }
+        if effort == Effort::Fast && self.respite >= len {
+            self.respite -= len;
+            return bytes::put_raw(records, out);
+        }
+        // A serializer costs several times what zstd does, so LZ4 would save little here and leave half as much again.
+        let start = out.len();
+        compress(records, Effort::Dense, scratch, out);
+        let futile = len >= TELLING && out.len() - start > len - len / WORTHWHILE_PART;
+        self.respite = if futile { len * RESPITE } else { 0 };
+    }
+}
+
 pub fn encode(records: &[&[u8]], effort: Effort, scratch: &mut EncodeScratch, out: &mut Vec<u8>) {
+    put_each_length(records, scratch, out);
+    compress(records, effort, scratch, out);
+}
+
+fn put_each_length(records: &[&[u8]], scratch: &mut EncodeScratch, out: &mut Vec<u8>) {
     let lengths = scratch.columns.collect(records.iter().map(|record| record.len() as u64));
-    write(&lengths, records, effort, scratch, out);
+    put_lengths(&lengths, scratch, out);
     scratch.columns.give(lengths);
 }
 
-/// Encodes `records` as one.
-pub fn encode_joined(records: &[&[u8]], effort: Effort, scratch: &mut EncodeScratch, out: &mut Vec<u8>) {
-    write(&[records.iter().map(|record| record.len() as u64).sum()], records, effort, scratch, out);
-}
-
-fn write(lengths: &[u64], parts: &[&[u8]], effort: Effort, scratch: &mut EncodeScratch, out: &mut Vec<u8>) {
+fn put_lengths(lengths: &[u64], scratch: &mut EncodeScratch, out: &mut Vec<u8>) {
     Kind::Records.put(lengths.iter().map(|&len| entry_size(len as usize)).sum(), out);
     varint::put(out, lengths.len() as u64);
     ints::encode(lengths, &mut Search::Never, scratch, out);
+}
+
+fn compress(parts: &[&[u8]], effort: Effort, scratch: &mut EncodeScratch, out: &mut Vec<u8>) {
     let bytes = if let [only] = parts {
         only
     } else {
