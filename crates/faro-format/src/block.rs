@@ -1,7 +1,7 @@
 //! Blocks: whole records of one attempt for one partition, named, checksummed and decodable alone.
 //!
 //! A block is a checksum, four varints (payload length, partition, attempt, sequence and flags) and a payload from
-//! the [codec](crate::codec). The checksum covers all that follows it and is mixed with the shuffle's identity, so a
+//! the [codec]. The checksum covers all that follows it and is mixed with the shuffle's identity, so a
 //! block of another shuffle never verifies. A batch is blocks laid end to end, in order of partition.
 
 use crate::{AppId, AttemptId, PartitionId, ShuffleId, checksum, codec, varint};

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 use std::pin::Pin;
 
 use faro_shuffle::{
-    AppInfo, Layout, MasterOptions, Resources, Settings, ShuffleHandle, ShuffleKey, ShuffleManager, ShuffleSpec,
-    StoreKind,
+    AppInfo, Layout, MasterOptions, PageManager, Resources, Settings, ShuffleHandle, ShuffleKey, ShuffleSpec, StoreKind,
 };
 use jni::objects::{JByteArray, JClass, JObjectArray, JString};
 use jni::sys::{jboolean, jint, jlong};
@@ -17,7 +16,7 @@ use crate::runtime::{self, for_a_slice};
 use crate::{logs, table::Table};
 
 pub struct Client {
-    pub manager: ShuffleManager,
+    pub manager: PageManager,
     has_cluster: bool,
     falls_back: bool,
     /// The handles that tasks have brought, by their bytes, until their shuffles are unregistered.
@@ -85,7 +84,7 @@ pub fn open<'local>(
         Ok(CLIENTS.insert(Client {
             has_cluster: settings.cluster.is_some(),
             falls_back: settings.fallback,
-            manager: ShuffleManager::new(settings, resources, faro_shuffle::Env::system()).with_engine_files()?,
+            manager: PageManager::new(settings, resources, faro_shuffle::Env::system()).with_engine_files()?,
             handles: Mutex::default(),
         }))
     })

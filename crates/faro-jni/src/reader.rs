@@ -1,7 +1,7 @@
 //! The calls behind `faro.core.PageReader`. Blocks are decoded straight into a Java array, which is pinned only for
 //! that and never across a wait.
 
-use faro_shuffle::{AttemptId, Input, MapIndex, PartitionId, Reader, StoreKind};
+use faro_shuffle::{AttemptId, Input, MapIndex, PageReader, PartitionId, StoreKind};
 use jni::objects::{JByteArray, JClass, JLongArray, ReleaseMode};
 use jni::sys::{jboolean, jint, jlong};
 use jni::{EnvUnowned, jni_mangle};
@@ -16,7 +16,7 @@ const READ_AGAIN: jint = 0;
 const READ_END: jint = -1;
 const READ_HUNGRY: jint = -2;
 
-pub static READERS: Table<Mutex<Reader>> = Table::new("reader");
+pub static READERS: Table<Mutex<PageReader>> = Table::new("reader");
 
 #[jni_mangle("faro.core.Native")]
 pub fn open_reader<'local>(

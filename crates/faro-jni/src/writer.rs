@@ -3,7 +3,7 @@
 //! Java fills a page through its address, with no lock. Only `submit`, `new_page` and `close_writer` let go of that
 //! page, and Java makes those calls only on the thread that fills it.
 
-use faro_shuffle::{AttemptId, Destination, MapIndex, Writer};
+use faro_shuffle::{AttemptId, Destination, MapIndex, PageWriter};
 use jni::objects::{JByteArray, JByteBuffer, JClass, JLongArray, JString};
 use jni::sys::{jboolean, jint, jlong};
 use jni::{EnvUnowned, jni_mangle};
@@ -18,7 +18,7 @@ const SPILL_AGAIN: jlong = -1;
 
 struct Attempt {
     /// `None` once it has been aborted or has panicked.
-    writer: Mutex<Option<Box<Writer>>>,
+    writer: Mutex<Option<Box<PageWriter>>>,
     page: Mutex<Vec<u8>>,
 }
 
@@ -26,7 +26,7 @@ static WRITERS: Table<Attempt> = Table::new("writer");
 
 impl Attempt {
     /// Runs `call` unless the writer is gone. A panic drops the writer, so a half-updated one can never finish.
-    fn try_with<T>(&self, call: impl FnOnce(&mut Writer) -> Result<T>) -> Option<Result<T>> {
+    fn try_with<T>(&self, call: impl FnOnce(&mut PageWriter) -> Result<T>) -> Option<Result<T>> {
         let mut slot = self.writer.lock();
         let mut writer = slot.take()?;
         let result = call(&mut writer);
@@ -34,7 +34,7 @@ impl Attempt {
         Some(result)
     }
 
-    fn with<T>(&self, call: impl FnOnce(&mut Writer) -> Result<T>) -> Result<T> {
+    fn with<T>(&self, call: impl FnOnce(&mut PageWriter) -> Result<T>) -> Result<T> {
         self.try_with(call).unwrap_or_else(|| Err(WRITERS.closed()))
     }
 }
@@ -121,7 +121,7 @@ pub fn submit<'local>(env: EnvUnowned<'local>, _: JClass<'local>, writer: jlong,
 #[jni_mangle("faro.core.Native")]
 pub fn spill<'local>(env: EnvUnowned<'local>, _: JClass<'local>, writer: jlong) -> jlong {
     guard(env, |_| {
-        let spill = |writer: &mut Writer| match for_a_slice(writer.spill())? {
+        let spill = |writer: &mut PageWriter| match for_a_slice(writer.spill())? {
             Some(freed) => fit("the memory freed", freed),
             None => Ok(SPILL_AGAIN),
         };

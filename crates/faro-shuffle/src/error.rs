@@ -19,6 +19,8 @@ pub enum ErrorKind {
     Lost,
     /// The caller broke this library's contract, or one of its limits.
     Misuse,
+    /// The engine [cancelled](crate::Canceller) the task.
+    Cancelled,
 }
 
 /// A failure, with a message that names its cause.
@@ -56,7 +58,8 @@ impl Error {
     }
 
     pub(crate) fn in_shuffle(self, shuffle: ShuffleKey) -> Self {
-        Self { message: format!("shuffle {shuffle}: {}", self.message), ..self }
+        let name = format!("shuffle {shuffle}: ");
+        if self.message.starts_with(&name) { self } else { Self { message: name + &self.message, ..self } }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The entry point, in drivers and in the processes that run tasks.
+//! The entry point of an engine that moves pages, in drivers and in the processes that run tasks.
 
 use std::sync::Arc;
 
@@ -14,8 +14,8 @@ use crate::local::{self, Directory, LocalStore, LocalStores};
 use crate::remote::{self, Door, RemoteStores, credentials};
 use crate::store::Store;
 use crate::{
-    Destination, Error, ErrorKind, Feed, Input, MAX_PARTITIONS, Reader, Result, Settings, ShuffleHandle, ShuffleSpec,
-    StoreKind, Writer, WriterKind,
+    Destination, Error, ErrorKind, Feed, Input, MAX_PARTITIONS, PageReader, PageWriter, Result, Settings,
+    ShuffleHandle, ShuffleSpec, StoreKind, WriterKind,
 };
 
 /// The longest of the texts that describe an application to workers, in bytes. The rest is cut off.
@@ -41,8 +41,32 @@ pub struct MasterOptions {
     pub app: AppInfo,
 }
 
-/// Registers shuffles, and opens their writers and readers. A process needs one.
-pub struct ShuffleManager {
+/// Registers shuffles of opaque records, and opens their writers and readers. A process needs one.
+///
+/// ```
+/// use faro_shuffle::*;
+///
+/// # tokio::runtime::Runtime::new().unwrap().block_on(async {
+/// let resources = Resources { native_memory: 1 << 30, task_slots: 4 };
+/// let manager = PageManager::new(Settings::default(), resources, Env::system());
+/// let handle = manager.register_shuffle(ShuffleSpec::new(ShuffleKey(0), 1, 8)).await?;
+///
+/// let (map, attempt, partition) = (MapIndex(0), AttemptId(0), PartitionId(5));
+/// let mut writer = manager.writer(&handle, map, attempt)?;
+/// writer.write(partition, b"a record").await?;
+/// writer.finish().await?;
+///
+/// let mut reader = manager.reader(&handle, vec![Input { map, attempt, partition }])?;
+/// while let Some(len) = reader.next_len().await? {
+///     let mut bytes = vec![0; len];
+///     let filled = reader.fill(&mut bytes)?;
+///     assert!(page::entries(&bytes[..filled]).map(|entry| entry.bytes).eq([b"a record"]));
+/// }
+/// manager.stop().await;
+/// # Ok::<(), Error>(())
+/// # }).unwrap();
+/// ```
+pub struct PageManager {
     settings: Settings,
     env: Env,
     writer_memory: usize,
@@ -53,7 +77,7 @@ pub struct ShuffleManager {
     directory: Option<Directory>,
 }
 
-impl ShuffleManager {
+impl PageManager {
     /// A manager that has not yet contacted anyone.
     pub fn new(settings: Settings, resources: Resources, env: Env) -> Self {
         let writer_memory = resources.native_memory / 3 / resources.task_slots.max(1);
@@ -184,7 +208,7 @@ impl ShuffleManager {
     }
 
     /// A writer for one attempt of the map at `map`. No two attempts of an application may share an id.
-    pub fn writer(&self, handle: &ShuffleHandle, map: MapIndex, attempt: AttemptId) -> Result<Writer> {
+    pub fn writer(&self, handle: &ShuffleHandle, map: MapIndex, attempt: AttemptId) -> Result<PageWriter> {
         self.writer_into(handle, map, attempt, None)
     }
 
@@ -196,7 +220,7 @@ impl ShuffleManager {
         map: MapIndex,
         attempt: AttemptId,
         destination: Option<Destination>,
-    ) -> Result<Writer> {
+    ) -> Result<PageWriter> {
         let spec = handle.spec;
         if map.0 >= spec.maps {
             let cause = format!("there is no map {map}: it was registered with {}", spec.maps);
@@ -212,25 +236,25 @@ impl ShuffleManager {
                 (store.clone(), store.sink(attempt, destination)?)
             }
         };
-        Ok(Writer::new(handle, &*store, sink, attempt, self.writer_memory))
+        Ok(PageWriter::new(handle, &*store, sink, attempt, self.writer_memory))
     }
 
     /// A reader of exactly `inputs`: the pairs that have data, of the attempt that won each map. It begins to fetch.
-    pub fn reader(&self, handle: &ShuffleHandle, inputs: Vec<Input>) -> Result<Reader> {
+    pub fn reader(&self, handle: &ShuffleHandle, inputs: Vec<Input>) -> Result<PageReader> {
         if let Ticket::Remote(ticket) = &*handle.ticket {
-            return Ok(Reader::new(handle, self.remote.open(handle, ticket)?, inputs));
+            return Ok(PageReader::new(handle, self.remote.open(handle, ticket)?, inputs));
         }
         let (store, mut feed) = self.feed(handle, &inputs, true)?;
         let files = feed.missing().into_iter().map(|attempt| Ok((attempt, store.files(attempt)?)));
         feed.read_files(files.collect::<Result<Vec<_>>>()?);
         feed.close();
-        Ok(Reader::fed(handle.spec, feed))
+        Ok(PageReader::fed(handle.spec, feed))
     }
 
     /// A reader of the local store for an engine that [keeps the files](Self::with_engine_files), which gives it its
-    /// input through [`Reader::feed`]. It must not `read_ahead` if the engine gives two attempts of a map one id.
-    pub fn fed_reader(&self, handle: &ShuffleHandle, inputs: &[Input], read_ahead: bool) -> Result<Reader> {
-        Ok(Reader::fed(handle.spec, self.feed(handle, inputs, read_ahead)?.1))
+    /// input through [`PageReader::feed`]. It must not `read_ahead` if the engine gives two attempts of a map one id.
+    pub fn fed_reader(&self, handle: &ShuffleHandle, inputs: &[Input], read_ahead: bool) -> Result<PageReader> {
+        Ok(PageReader::fed(handle.spec, self.feed(handle, inputs, read_ahead)?.1))
     }
 
     fn feed(&self, handle: &ShuffleHandle, inputs: &[Input], read_ahead: bool) -> Result<(Arc<LocalStore>, Feed)> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use faro_net::Address;
 use faro_shuffle::{
-    AppInfo, Env, MasterOptions, Resources, Result, Settings, ShuffleKey, ShuffleManager, ShuffleSpec, StoreKind,
+    AppInfo, Env, MasterOptions, PageManager, Resources, Result, Settings, ShuffleKey, ShuffleSpec, StoreKind,
 };
 
 use crate::{Node, Shuffle};
@@ -15,9 +15,9 @@ const RESOURCES: Resources = Resources { native_memory: 384 << 20, task_slots: 4
 /// A running application. Dropping it is the death of its driver.
 pub struct App {
     /// The manager that runs the master.
-    pub driver: ShuffleManager,
+    pub driver: PageManager,
     /// The manager of [`Node::Executor`] 0.
-    pub executor: ShuffleManager,
+    pub executor: PageManager,
     settings: Settings,
     env: Box<dyn Fn(Node) -> Env>,
     shuffles: Cell<u64>,
@@ -43,7 +43,7 @@ impl App {
     }
 
     /// The manager of a new process, which is [`Node::Executor`] `index`.
-    pub fn new_executor(&self, index: usize) -> ShuffleManager {
+    pub fn new_executor(&self, index: usize) -> PageManager {
         manager(&self.settings, (self.env)(Node::Executor(index)))
     }
 
@@ -71,6 +71,6 @@ impl App {
 }
 
 /// A manager that touches no disk, so that a run can be replayed.
-fn manager(settings: &Settings, env: Env) -> ShuffleManager {
-    ShuffleManager::new(settings.clone(), RESOURCES, env).with_engine_files().expect("no folder is set")
+fn manager(settings: &Settings, env: Env) -> PageManager {
+    PageManager::new(settings.clone(), RESOURCES, env).with_engine_files().expect("no folder is set")
 }

@@ -10,8 +10,8 @@ use std::rc::Rc;
 use bytes::Bytes;
 use faro_shuffle::page::{self, MAX_PIECE};
 use faro_shuffle::{
-    AttemptId, Input, MapIndex, MapOutput, PartitionId, Reader, Result, ShuffleHandle, ShuffleManager, ShuffleSpec,
-    Writer,
+    AttemptId, Input, MapIndex, MapOutput, PageManager, PageReader, PageWriter, PartitionId, Result, ShuffleHandle,
+    ShuffleSpec,
 };
 use fastrand::Rng;
 use futures_util::future::try_join_all;
@@ -37,7 +37,7 @@ impl Shuffle {
     }
 
     /// Begins a new attempt of `map`.
-    pub fn attempt(&self, executor: &ShuffleManager, map: u32) -> Attempt {
+    pub fn attempt(&self, executor: &PageManager, map: u32) -> Attempt {
         let id = self.attempts.replace(self.attempts.get().wrapping_add(1));
         let writer = executor.writer(&self.handle, MapIndex(map), AttemptId(id)).expect("the handle is usable");
         Attempt { writer, map, id, partitions: self.spec.partitions, rng: Rng::with_seed(id), records: Vec::new() }
@@ -49,7 +49,7 @@ impl Shuffle {
     }
 
     /// Runs all maps side by side, each writing `count` records of `len` bytes, and commits them.
-    pub async fn write(&self, executor: &ShuffleManager, count: usize, len: usize) -> Result<()> {
+    pub async fn write(&self, executor: &PageManager, count: usize, len: usize) -> Result<()> {
         let run = async |map| {
             let mut attempt = self.attempt(executor, map);
             attempt.add(count, len).await?;
@@ -61,7 +61,7 @@ impl Shuffle {
     /// Begins to read some partitions from the winners of some maps.
     pub fn reading(
         &self,
-        executor: &ShuffleManager,
+        executor: &PageManager,
         partitions: impl RangeBounds<u32>,
         maps: impl RangeBounds<u32>,
     ) -> Reading {
@@ -80,7 +80,7 @@ impl Shuffle {
     }
 
     /// Reads all of it, and returns the number of records.
-    pub async fn read(&self, executor: &ShuffleManager) -> Result<usize> {
+    pub async fn read(&self, executor: &PageManager) -> Result<usize> {
         self.reading(executor, .., ..).finish().await
     }
 }
@@ -88,7 +88,7 @@ impl Shuffle {
 /// A running attempt.
 pub struct Attempt {
     /// Its writer.
-    pub writer: Writer,
+    pub writer: PageWriter,
     map: u32,
     id: u64,
     partitions: u32,
@@ -166,7 +166,7 @@ impl Attempt {
 
 /// A reader that panics at the first record that is wrong, repeated or out of order, and at an early end.
 pub struct Reading {
-    reader: Reader,
+    reader: PageReader,
     /// The records still to come, by map and partition.
     due: BTreeMap<(u32, u32), VecDeque<Bytes>>,
     page: Vec<u8>,

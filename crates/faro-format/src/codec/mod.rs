@@ -1,4 +1,4 @@
-//! Packs the records of one block into a payload, and unpacks a payload into a [page](crate::page).
+//! Packs the records of one block into a payload, and unpacks a payload into a [page].
 //!
 //! Any bytes survive the round trip, whatever the layout says of them, and no payload makes the decoder panic or
 //! allocate past the limits stated here. `docs/codec.md` describes the bytes.

@@ -53,7 +53,7 @@ struct Wanted {
 
 type Step = (FileReader, Result<Vec<Piece>, Unreadable>);
 
-/// How an engine that keeps the local store's files gives a [`Reader`](crate::Reader) its input.
+/// How an engine that keeps the local store's files gives a [`PageReader`](crate::PageReader) its input.
 ///
 /// Of the [`Feed::missing`] attempts, it names the files of those on this host to [`Feed::read_files`], and fetches the
 /// others. Whenever the reader is hungry, it calls [`Feed::supply`] or, with nothing left, [`Feed::close`].

@@ -78,7 +78,7 @@ enum State {
 }
 
 /// The records of some pairs. Those of one pair come in the order in which they were written. Dropping it cancels.
-pub struct Reader {
+pub struct PageReader {
     spec: ShuffleSpec,
     ready: VecDeque<Item>,
     records: Decoder,
@@ -87,7 +87,7 @@ pub struct Reader {
     state: State,
 }
 
-impl Reader {
+impl PageReader {
     pub(crate) fn new(handle: &ShuffleHandle, store: Arc<dyn SlotStore>, inputs: Vec<Input>) -> Self {
         let (spec, secret) = (handle.spec, handle.secret.clone());
         let (sender, deliveries) = mpsc::channel(CHUNKS_AHEAD);
@@ -108,8 +108,8 @@ impl Reader {
         Self { spec, ready: VecDeque::new(), records, pieces, stats: ReadStats::default(), state }
     }
 
-    /// Waits for records, and returns the shortest page in which [`Reader::fill`] can deliver some. `None` means that
-    /// the input is complete. Only a reader that its engine [feeds](Reader::feed) returns zero, when it is hungry.
+    /// Waits for records, and returns the shortest page in which [`Self::fill`] can deliver some. `None` means that
+    /// the input is complete. Only a reader that its engine [feeds](PageReader::feed) returns zero, when it is hungry.
     pub async fn next_len(&mut self) -> Result<Option<usize>> {
         loop {
             if let Some(len) = self.ready_len()? {
@@ -155,7 +155,7 @@ impl Reader {
         Ok(filled)
     }
 
-    /// The way in to a reader from [`fed_reader`](crate::ShuffleManager::fed_reader), until it has ended.
+    /// The way in to a reader from [`fed_reader`](crate::PageManager::fed_reader), until it has ended.
     pub fn feed(&mut self) -> Option<&mut Feed> {
         if let State::Fed(feed) = &mut self.state { Some(feed) } else { None }
     }

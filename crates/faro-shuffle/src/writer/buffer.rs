@@ -7,6 +7,7 @@ use faro_format::page::{self, MAX_PIECE};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::MAX_RECORD;
+use crate::prefetch::{LINE, prefetch};
 
 const OFFSET_BITS: u32 = 19;
 const MAX_PAGE_LEN: usize = 8 << OFFSET_BITS;
@@ -15,7 +16,6 @@ const MAX_PAGES: usize = 1 << (31 - OFFSET_BITS);
 /// How many cache lines ahead of the entry being read are on their way, and at most how much of each entry.
 const PREFETCH_LINES: usize = 64;
 const PREFETCH_BYTES: usize = 512;
-const LINE: usize = 64;
 
 /// What [`Buffer::gather`] found.
 pub struct Gathered {
@@ -244,22 +244,5 @@ impl Buffer {
 
     pub fn digest(&self) -> u64 {
         self.digest.unwrap_or(0)
-    }
-}
-
-#[inline]
-#[cfg_attr(not(target_arch = "x86_64"), expect(unused_variables))]
-fn prefetch(start: *const u8, len: usize) {
-    #[cfg(target_arch = "x86_64")]
-    {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: every x86-64 has SSE, and a prefetch never faults, whatever the address.
-        let line = |offset: usize| unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset).cast()) };
-        let mut offset = 0;
-        while offset < len {
-            line(offset);
-            offset += LINE;
-        }
-        line(len - 1);
     }
 }

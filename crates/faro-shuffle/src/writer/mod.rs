@@ -52,16 +52,16 @@ pub struct MapOutput {
     pub local: Option<LocalOutput>,
 }
 
-/// Takes the records of one map attempt. Dropping it before [`Writer::finish`] abandons the attempt.
+/// Takes the records of one map attempt. Dropping it before [`PageWriter::finish`] abandons the attempt.
 ///
-/// For each page, the caller offers [`Writer::memory_wanted`], awaits [`Writer::make_room`], fills a
-/// [`Writer::new_page`] and hands it to [`Writer::submit`]. [`Writer::write`] does the last three for one record.
-pub struct Writer {
+/// For each page, the caller offers [`Self::memory_wanted`], awaits [`Self::make_room`], fills a
+/// [`Self::new_page`] and hands it to [`Self::submit`]. [`Self::write`] does the last three for one record.
+pub struct PageWriter {
     spec: ShuffleSpec,
     buffer: Buffer,
     packer: Packer,
     sink: Box<dyn Sink>,
-    /// The page that [`Writer::write`] is filling.
+    /// The page that [`PageWriter::write`] is filling.
     open_page: Vec<u8>,
     granted: usize,
     /// The size of buffer past which more would not help.
@@ -80,7 +80,7 @@ enum State {
     Failed(Error),
 }
 
-impl Writer {
+impl PageWriter {
     pub(crate) fn new(
         handle: &ShuffleHandle,
         store: &dyn Store,

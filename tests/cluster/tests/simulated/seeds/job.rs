@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use faro_cluster_tests::{App, Cluster, Finished, Kind, Plan, Shuffle, log, simulate};
 use faro_shuffle::page::MAX_PIECE;
-use faro_shuffle::{ErrorKind, Layout, Result, ShuffleManager, ShuffleSpec};
+use faro_shuffle::{ErrorKind, Layout, PageManager, Result, ShuffleSpec};
 use fastrand::Rng;
 use futures_util::future::{join, join_all};
 use tokio::sync::Notify;
@@ -47,7 +47,7 @@ pub struct Run {
 }
 
 struct Executor {
-    manager: ShuffleManager,
+    manager: PageManager,
     death: Notify,
 }
 
@@ -203,7 +203,7 @@ impl Job {
     }
 
     /// Runs a task on some executor until it succeeds or finds data lost.
-    async fn task<T>(&self, task: impl AsyncFn(&ShuffleManager) -> Result<T>) -> Result<T> {
+    async fn task<T>(&self, task: impl AsyncFn(&PageManager) -> Result<T>) -> Result<T> {
         loop {
             let executor = self.executors.borrow()[self.pick(self.executors())].clone();
             let result = tokio::select! {
@@ -234,7 +234,7 @@ impl Job {
         join_all((0..shuffle.spec.maps).map(run_map)).await;
     }
 
-    async fn attempt(&self, shuffle: &Shuffle, executor: &ShuffleManager, map: u32) -> Result<Finished> {
+    async fn attempt(&self, shuffle: &Shuffle, executor: &PageManager, map: u32) -> Result<Finished> {
         loop {
             let mut attempt = shuffle.attempt(executor, map);
             for _ in 0..self.pick(5) {
