@@ -11,6 +11,7 @@ SPARK ?= 3.5
 MINUTES ?= 20
 TPCH := .build/tpch-1
 ZOOKEEPER := .build/zookeeper/installed
+TERASORT := target/release/examples/terasort
 LINT := .build/lint/bin
 JAR := jvm/spark/target/faro-spark.jar
 JAR2 := jvm/spark2/target/faro-spark2.jar
@@ -26,7 +27,7 @@ demo: dist .build/spark-$(SPARK)/installed $(TPCH)
 	@.build/spark-$(SPARK)/bin/python -m bench.demo
 
 # For example: make bench SUITE="tpch varied" SPARK=4.3 ARGS="--runs 5", or CELEBORN=path/to/built/tree.
-bench: dist .build/spark-$(SPARK)/installed $(TPCH) $(ZOOKEEPER)
+bench: dist .build/spark-$(SPARK)/installed $(TPCH) $(ZOOKEEPER) $(if $(filter terasort,$(SUITE)),$(TERASORT))
 	@.build/spark-$(SPARK)/bin/python -m bench $(SUITE) $(if $(CELEBORN),--celeborn "$(CELEBORN)") $(ARGS)
 
 # For example: make soak MINUTES=5 ARGS="--seed 7".
@@ -43,7 +44,7 @@ test-all: ALL = yes
 test-all: $(JDKS:%=.build/jdk-%/installed) test
 
 test-rust: $(ZOOKEEPER)
-	cargo test --workspace
+	cargo test --workspace $(if $(ALL),-- --include-ignored)
 
 test-jvm: target/release/libfaro_jni.so
 	$(MVN) test
@@ -55,6 +56,7 @@ lint: .build/lint/installed .build/spark-3.5/installed target/release/libfaro_jn
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --workspace --all-targets -- -D warnings
+	RUSTDOCFLAGS="-D warnings" cargo doc --workspace --no-deps
 	$(MVN) spotless:check test-compile
 	$(LINT)/ruff check
 	$(LINT)/ruff format --check
@@ -73,6 +75,10 @@ clean:
 # Cargo knows what is stale, and leaves its outputs' times alone when nothing is.
 target/release/faro: FORCE
 	cargo build --release --target-dir target -p faro-cli -p faro-jni
+
+# Naming the same packages as above gives dependencies the same features, so they are not built again.
+$(TERASORT): FORCE
+	cargo build --release --target-dir target -p faro-cli -p faro-jni -p faro-shuffle --example terasort
 
 target/release/libfaro_jni.so: target/release/faro FORCE ;
 

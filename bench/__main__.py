@@ -36,8 +36,10 @@ def measure(name: str, suite: Suite, options: Options) -> report.Results:
     return results
 
 
-def setting(options: Options) -> str:
+def setting(suite: Suite, options: Options) -> str:
     memory = psutil.virtual_memory().total / 2**30
+    if not suite.runs_spark:
+        return f"One machine with {os.cpu_count()} cores and {memory:.0f} GiB. Scale: {options.scale:g}."
     return (
         f"Spark {pyspark.__version__} with two one-core executors, on one machine with {os.cpu_count()} cores and "
         f"{memory:.0f} GiB. Shuffle services have three workers. Runs: {options.runs or 'default'}. "
@@ -49,7 +51,7 @@ def publish(name: str, suite: Suite, results: report.Results, options: Options) 
     figures = report.figures(results)
     verdict = "Every system gave the same rows." if len(results) > 1 else "With one system, no rows were compared."
     tables = [report.figure_table(results, figure) for figure in figures]
-    text = "\n\n".join([f"# {name}", (suite.method or "").strip(), setting(options), verdict, *tables])
+    text = "\n\n".join([f"# {name}", (suite.method or "").strip(), setting(suite, options), verdict, *tables])
     raw = {system: [dataclasses.asdict(result) for result in jobs] for system, jobs in results.items()}
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / f"{name}.md").write_text(f"{text}\n\n![{figures[0].value}]({name}.svg)\n")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from bench import celeborn
 from bench.model import Options
-from bench.rig import CELEBORN, FARO, SPARK, TITLES
-from bench.suites import core, disk, links, scaling, stored, tls, tpch, varied
+from bench.rig import CELEBORN, FARO, GNU_SORT, SPARK, TITLES
+from bench.suites import core, disk, links, scaling, stored, terasort, tls, tpch, varied
 from harness.driver import spark_version
 from harness.systems import DIST, FARO_JAR, ROOT
 
@@ -20,6 +20,7 @@ SUITES = {
     "disk": disk.SUITE,
     "links": links.SUITE,
     "tls": tls.SUITE,
+    "terasort": terasort.SUITE,
 }
 
 
@@ -31,9 +32,10 @@ def parse(arguments: Sequence[str]) -> Options:
 
     parser = argparse.ArgumentParser(prog="python -m bench", description="Compares Faro with other Spark shuffles.")
     add = parser.add_argument
+    systems = [name for name in TITLES if name != GNU_SORT]
     add("suites", nargs="*", default=["core"], metavar="SUITE", help=f"{', '.join(SUITES)} (default: core)")
     add("--only", action="append", default=[], metavar="JOB", help="run just this job; may be repeated")
-    add("--system", action="append", default=[], choices=TITLES, dest="systems", help="run just this; may be repeated")
+    add("--system", action="append", default=[], choices=systems, dest="systems", help="run just this; may be repeated")
     add("--runs", type=int, help="timed runs of each job (default: 3 for core, otherwise 1)")
     add("--scale", type=float, default=1, help="multiplies the generated rows")
     add("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting for every system")

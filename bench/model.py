@@ -14,6 +14,9 @@ class Figure(str, Enum):
     FLOOR = "Wall time without the exchange, s"
     CPU = "CPU of the whole machine, s"
     SERVER_CPU = "CPU of the shuffle servers, s"
+    USER_CPU = "CPU outside the kernel, s"
+    KERNEL_CPU = "CPU in the kernel, s"
+    PROCESS_PEAK = "Peak resident memory, MiB"
     WRITTEN = "Shuffle bytes per copy as reported to Spark, MB"
     STORED = "Bytes per copy in files, MB"
     EXECUTOR_PEAK = "Peak memory of an executor so far, MiB"
@@ -67,3 +70,4 @@ class Suite:
     needs_own_network: bool = False
     #: Those that it compares, whatever the command line says.
     only_systems: tuple[str, ...] = ()
+    runs_spark: bool = True

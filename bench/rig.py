@@ -20,7 +20,14 @@ from harness.systems import System
 
 SPARK, CELEBORN, FARO = "spark", "celeborn", "faro"
 FARO_TLS = "faro-tls"
-TITLES = {SPARK: "Spark's own", CELEBORN: "Celeborn, tuned", FARO: "Faro", FARO_TLS: "Faro with TLS"}
+GNU_SORT = "gnu-sort"
+TITLES = {
+    SPARK: "Spark's own",
+    CELEBORN: "Celeborn, tuned",
+    FARO: "Faro",
+    FARO_TLS: "Faro with TLS",
+    GNU_SORT: "GNU sort",
+}
 MB = 10**6
 TWO_EXECUTORS = "local-cluster[2,1,4096]"
 BASE = {
