@@ -13,6 +13,7 @@ TPCH := .build/tpch-1
 ZOOKEEPER := .build/zookeeper/installed
 TERASORT := target/release/examples/terasort
 LINT := .build/lint/bin
+IN_CONSOLE := cd crates/faro-console && $(CURDIR)/.build/npm/node_modules/.bin
 JAR := jvm/spark/target/faro-spark.jar
 JAR2 := jvm/spark2/target/faro-spark2.jar
 JVM_SOURCES := $(shell find jvm -name target -prune -o -print 2>/dev/null | grep -v '^jvm\(/[^/]*\)\?$$') jvm/pom.xml
@@ -52,7 +53,7 @@ test-jvm: target/release/libfaro_jni.so
 $(SPARKS:%=test-spark-%): test-spark-%: dist .build/spark-%/installed $(ZOOKEEPER)
 	.build/spark-$*/bin/python -m pytest -m "$(MARKS)" $(ARGS)
 
-lint: .build/lint/installed .build/spark-3.5/installed target/release/libfaro_jni.so
+lint: .build/lint/installed .build/npm/installed .build/spark-3.5/installed target/release/libfaro_jni.so
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --workspace --all-targets -- -D warnings
@@ -61,13 +62,16 @@ lint: .build/lint/installed .build/spark-3.5/installed target/release/libfaro_jn
 	$(LINT)/ruff check
 	$(LINT)/ruff format --check
 	$(LINT)/mypy --python-executable .build/spark-3.5/bin/python
+	$(IN_CONSOLE)/biome check --error-on-warnings
+	$(IN_CONSOLE)/tsc
 	$(LINT)/shellcheck .ci/run $(shell git ls-files '*.sh')
 
-format: .build/lint/installed
+format: .build/lint/installed .build/npm/installed
 	cargo fmt --all
 	$(MVN) spotless:apply
 	$(LINT)/ruff check --fix-only
 	$(LINT)/ruff format
+	$(IN_CONSOLE)/biome check --write
 
 clean:
 	rm -rf .build dist target jvm/target jvm/*/target
@@ -106,6 +110,10 @@ $(SPARKS:%=.build/spark-%/installed): requirements/common.txt
 .build/%/installed: requirements/%.txt
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --disable-pip-version-check --no-compile -r requirements/$*.txt
+	@touch $@
+
+.build/npm/installed: requirements/npm.txt
+	npm install --silent --no-audit --no-fund --prefix $(@D) $$(cat $<)
 	@touch $@
 
 $(ZOOKEEPER): harness/zookeeper-server/pom.xml

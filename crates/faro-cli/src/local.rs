@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use faro_net::Address;
+use faro_console::{Config, Console, StartError};
+use faro_net::{Address, Env, Gate};
 use faro_worker::Worker;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
@@ -22,6 +23,10 @@ pub struct Args {
     /// The first worker's port, which the others follow; 0 takes any free ones
     #[arg(long, default_value_t = 0)]
     port: u16,
+
+    /// Where to serve the console and metrics, on loopback; port 0 takes any free one
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
+    http: Address,
 
     /// Where the workers keep their data [default: a temporary directory, deleted at exit]
     #[arg(long)]
@@ -46,12 +51,19 @@ pub fn run(args: Args) -> Result<(), Failure> {
             let listen = Address::new("127.0.0.1", port.ok_or("--port leaves too few ports for the workers")?);
             workers.push(worker::start(args.tuning.settings(listen), &[root.join(format!("worker{index}"))]).await?);
         }
+        let monitors = workers.iter().map(|worker| (worker.address().clone(), worker.monitor())).collect();
+        let (listen, gate, env) = (args.http.clone(), Gate::default(), Env::system());
+        let console = match Console::start(Config { listen, insecure: false, gate, env, monitors, peers: None }).await {
+            Err(StartError::Exposed(http)) => return Err(format!("--http {http} is not on loopback").into()),
+            started => started?,
+        };
         let cluster: Vec<_> = workers.iter().map(|worker| worker.address().to_string()).collect();
         let replicas = if args.workers == 1 { " \\\n  --conf spark.faro.replicas=1" } else { "" };
         say(format!(
-            "Faro is running; Ctrl-C stops it. Give Spark faro-spark.jar and these settings:\n\n  \
+            "Faro is running; Ctrl-C stops it. Its console is at http://{}/\nGive Spark faro-spark.jar and these settings:\n\n  \
              --conf spark.shuffle.manager=org.apache.spark.shuffle.faro.FaroShuffleManager \\\n  \
              --conf spark.faro.cluster={}{replicas}\n",
+            console.address(),
             cluster.join(",")
         ))?;
         let stopped = stop.requested().shared();

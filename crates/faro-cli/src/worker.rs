@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytesize::ByteSize;
+use faro_console::{Config, Console};
 use faro_net::{Address, Env, Gate};
 use faro_registry::Cluster;
 use faro_worker::{Disk, LocalDisk, Settings, Worker};
@@ -37,7 +38,12 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     credentials: Option<PathBuf>,
 
-    /// Allow --listen beyond loopback without --credentials, where anyone who reaches the port can use the worker
+    /// Serve the console, /metrics, /healthz and /readyz here [default: no HTTP]
+    #[arg(long, value_name = "HOST:PORT")]
+    http: Option<Address>,
+
+    /// Allow --listen and --http beyond loopback without --credentials, where anyone who reaches them can use the
+    /// worker; with --credentials, allow the console's token over plain HTTP
     #[arg(long)]
     insecure: bool,
 
@@ -119,8 +125,10 @@ pub fn run(args: Args, resolved: &Resolved) -> Result<(), Failure> {
     process::runtime(args.tuning.threads)?.block_on(async {
         let mut stop = Stop::catch()?;
         process::keep_heap_small();
+        let gate = args.credentials.as_deref().map(Gate::load).transpose()?.unwrap_or_default();
+        let peers = args.registry.clone().or(args.cluster);
         let settings = Settings {
-            gate: args.credentials.as_deref().map(Gate::load).transpose()?.unwrap_or_default(),
+            gate: gate.clone(),
             insecure: args.insecure,
             registry: args.registry,
             advertise: args.advertise,
@@ -129,6 +137,13 @@ pub fn run(args: Args, resolved: &Resolved) -> Result<(), Failure> {
             ..args.tuning.settings(args.listen)
         };
         let worker = start(settings, &args.dirs).await?;
+        let _console = match args.http {
+            Some(listen) => {
+                let (env, monitors) = (Env::system(), vec![(worker.address().clone(), worker.monitor())]);
+                Some(Console::start(Config { listen, insecure: args.insecure, gate, env, monitors, peers }).await?)
+            }
+            None => None,
+        };
         tokio::select! {
             () = stop.requested() => {}
             () = worker.drained() => {}

@@ -1,7 +1,7 @@
 //! Merges what workers say of themselves into one picture of a cluster, for the console and for `faro status`.
 //!
 //! Sizes count every copy, since every copy takes room; only [`Partitions`] counts data once. Workers list only their
-//! largest entries, so a sum over entries is a lower bound. Names are users' text: see [`printable`].
+//! largest entries, so a sum over entries is a lower bound. Names are users' text: see [`faro_net::printable`].
 
 mod applications;
 mod partitions;
@@ -178,20 +178,4 @@ pub fn answer(reply: Result<Reply, NetError>) -> Result<WorkerStatus, String> {
         Ok(_) => Err(NetError::unexpected_reply().to_string()),
         Err(error) => Err(error.to_string()),
     }
-}
-
-/// `text` with escapes such as `\n` and `\u{1b}` for whatever could move a terminal's cursor, break a line or reorder
-/// the text around it.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for c in text.chars() {
-        let lays_out =
-            matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        if c.is_control() || lays_out {
-            shown.extend(c.escape_default());
-        } else {
-            shown.push(c);
-        }
-    }
-    shown
 }
