@@ -7,7 +7,7 @@ from pathlib import Path
 from bench import celeborn
 from bench.model import Options
 from bench.rig import CELEBORN, FARO, GNU_SORT, SPARK, TITLES
-from bench.suites import core, disk, links, scaling, stored, terasort, tls, tpch, varied
+from bench.suites import core, disk, fairness, links, scaling, stored, terasort, tls, tpch, varied
 from harness.driver import spark_version
 from harness.systems import DIST, FARO_JAR, ROOT
 
@@ -18,6 +18,7 @@ SUITES = {
     "scaling": scaling.SUITE,
     "stored": stored.SUITE,
     "disk": disk.SUITE,
+    "fairness": fairness.SUITE,
     "links": links.SUITE,
     "tls": tls.SUITE,
     "terasort": terasort.SUITE,

@@ -12,6 +12,9 @@ class Figure(str, Enum):
 
     WALL = "Wall time, s"
     FLOOR = "Wall time without the exchange, s"
+    SLOWDOWN = "Wall time over that with the flood aimed elsewhere"
+    ELSEWHERE = "Wall time with the flood aimed elsewhere, s"
+    ALONE = "Wall time without a flood, s"
     CPU = "CPU of the whole machine, s"
     SERVER_CPU = "CPU of the shuffle servers, s"
     USER_CPU = "CPU outside the kernel, s"

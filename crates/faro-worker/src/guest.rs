@@ -45,8 +45,8 @@ impl Guest {
             Request::Fetch(_) => (&[Role::Task, Role::Master], "fetch data"),
             Request::Renew(_) => (&[Role::Master], "renew or release an application's data"),
             Request::Status(_) => (&[Role::Master, Role::Observer, Role::Operator], "see a worker's status"),
-            Request::Drain(_) => (&[Role::Operator], "drain a worker, which takes the operator's"),
-            Request::Evict(_) => (&[Role::Operator], "evict an application, which takes the operator's"),
+            Request::Drain(_) => (&[Role::Operator], "drain a worker; use the operator's"),
+            Request::Evict(_) => (&[Role::Operator], "evict an application; use the operator's"),
             _ => (&[], "ask that of a worker"),
         };
         self.caller.require(roles, act).map_err(|refusal| Cause::Access.because(refusal.reason))

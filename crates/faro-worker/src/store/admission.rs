@@ -34,7 +34,8 @@ impl Evictions {
         self.0.insert(app, (Instant::now(), told));
     }
 
-    fn check(&mut self, app: AppId) -> Result<(), Refused> {
+    /// Refuses `app` if it is evicted.
+    pub fn check(&mut self, app: AppId) -> Result<(), Refused> {
         let Some((heard, told)) = self.0.get_mut(&app) else { return Ok(()) };
         *heard = Instant::now();
         Err(Cause::Evicted.because(told.clone()))
@@ -46,7 +47,7 @@ impl Store {
     pub fn greet(&self, guest: &Guest) -> Result<(), Refused> {
         if guest.has_app() {
             let mut state = self.state.lock();
-            state.check_app(guest)?;
+            state.evictions.check(guest.party.app)?;
             if state.ledger.apps.contains_key(&guest.party.app) {
                 state.ledger.hear(guest);
             }
@@ -123,17 +124,8 @@ impl Store {
 }
 
 impl State {
-    pub(super) fn check_app(&mut self, Guest { party, .. }: &Guest) -> Result<(), Refused> {
-        match self.ledger.apps.get(&party.app) {
-            Some(app) if !app.tenant.is_empty() && app.tenant != party.tenant => {
-                Err(Cause::Access.because("the application is another tenant's"))
-            }
-            _ => self.evictions.check(party.app),
-        }
-    }
-
     pub(super) fn check_live(&mut self, guest: &Guest, shuffle: u64) -> Result<(), Refused> {
-        self.check_app(guest)?;
+        self.evictions.check(guest.party.app)?;
         match &self.ledger.hear(guest).lease {
             lease if lease.stopped => Err(Cause::Released.because("the application has stopped")),
             lease if lease.is_released(shuffle) => Err(Cause::Released.because("the shuffle is released")),

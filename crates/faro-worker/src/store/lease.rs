@@ -75,7 +75,7 @@ impl Store {
     /// since it last did.
     pub fn renew(&self, guest: &Guest, renew: Renew) -> Result<Vec<u64>, Refused> {
         let (mut state, id) = (self.state.lock(), guest.party.app);
-        state.check_app(guest)?;
+        state.evictions.check(id)?;
         state.ledger.hear(guest);
         let renewed = state.ledger.edit(id, |app| {
             let fetched = std::iter::from_fn(|| app.newly_fetched.pop_first()).take(MAX_FETCHED).collect();

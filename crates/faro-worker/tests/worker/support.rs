@@ -12,8 +12,9 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use faro_format::block::{Header, Seed, blocks};
 use faro_format::{AppId, AttemptId, PartitionId, ShuffleId};
-use faro_net::message::{Fetch, Hello, Push, RefusalCode, Renew, ReplicaKey, Reply, Request};
-use faro_net::{Address, Env, Listener, NetError, Network, Session, Stream};
+use faro_net::message::{Fetch, Hello, Load, Push, RefusalCode, Renew, ReplicaKey, Reply, Request};
+use faro_net::status::{StatusQuery, WorkerStatus};
+use faro_net::{Address, Env, Identity, Listener, NetError, Network, Session, Stream};
 use faro_worker::{Disk, LocalDisk, MemoryDisk, Settings, Stats, Worker};
 use tokio::io::{AsyncWriteExt, DuplexStream};
 use tokio::sync::{Mutex, mpsc};
@@ -55,9 +56,11 @@ impl Node {
     }
 
     pub async fn client(&self, app: AppId) -> Client {
-        let (session, welcome) =
-            Session::open(&self.env, self.worker.address(), &Hello::new(app).into()).await.unwrap();
-        Client { session, app, boot: welcome.boot }
+        self.connect(&Hello::new(app).into()).await.unwrap()
+    }
+
+    pub async fn connect(&self, identity: &Identity) -> Result<Client, NetError> {
+        Client::open(&self.env, self.worker.address(), identity).await
     }
 
     /// A connection that has sent `bytes`.
@@ -155,9 +158,23 @@ pub struct Client {
     pub session: Session,
     pub app: AppId,
     pub boot: u64,
+    /// As its welcome had it.
+    pub load: Load,
 }
 
 impl Client {
+    pub async fn open(env: &Env, address: &Address, identity: &Identity) -> Result<Self, NetError> {
+        let (session, welcome) = Session::open(env, address, identity).await?;
+        Ok(Self { session, app: identity.app(), boot: welcome.boot, load: welcome.load.unwrap() })
+    }
+
+    pub async fn status(&mut self, query: StatusQuery) -> WorkerStatus {
+        match self.session.call(&Request::Status(query), &[]).await.unwrap().0 {
+            Reply::Status(status) => *status,
+            other => panic!("not a status: {other:?}"),
+        }
+    }
+
     pub fn header(&self, shuffle: u64, map: u32) -> Request {
         Request::Push(Push { key: key(shuffle), boot: self.boot, map, attempt: map.into(), ..Push::default() })
     }
@@ -219,6 +236,15 @@ impl Client {
         let live = live.iter().map(|&shuffle| (shuffle..shuffle + 1).into()).collect();
         self.session.call(&Request::Renew(Renew { horizon, live, stopped, ..Renew::default() }), &[]).await.unwrap();
     }
+}
+
+/// Asks for as much as a worker will list.
+pub fn everything() -> StatusQuery {
+    StatusQuery { apps: u32::MAX, shuffles: u32::MAX, ..StatusQuery::default() }
+}
+
+pub fn about(app: AppId, shuffle: Option<u64>) -> StatusQuery {
+    StatusQuery { app: Some(app.to_string()), shuffle, ..StatusQuery::default() }
 }
 
 pub fn fetch(shuffle: u64, partitions: Range<u64>, maps: Range<u64>, max_bytes: usize) -> Fetch {
