@@ -1,16 +1,15 @@
-//! Keeps in touch with one worker: learns who it is, renews the lease, and says when the application has stopped.
+//! Keeps in touch with one address: learns who is there, renews the lease, and says when the application has stopped.
 
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use faro_format::{BootId, WorkerId};
-use faro_net::message::{Renew, Request};
+use faro_net::message::{Renew, Renewed, Reply, Request, Welcome};
 use faro_net::{Address, Identity, NetError, Session};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::sync::Notify;
+use tokio::time::{Instant, sleep};
 
 use crate::master::Shared;
-use crate::roster::Run;
 
 /// Renewals also tell the master that a worker has gone silent, so they are this frequent even under a long lease.
 const RENEW_AT_LEAST_EVERY: Duration = Duration::from_secs(5);
@@ -18,75 +17,78 @@ const RENEW_AT_LEAST_EVERY: Duration = Duration::from_secs(5);
 const FIRST_RETRY: Duration = Duration::from_millis(25);
 const SLOWEST_RETRY: Duration = Duration::from_secs(1);
 
-/// How long stopping waits for a worker, which may be restarting, to confirm. One that does not frees
-/// the data when the lease lapses.
-const FAREWELL: Duration = Duration::from_secs(3);
-
-pub async fn keep(shared: Arc<Shared>, address: Address) {
-    let identity = shared.config.identity.clone().with_info(shared.config.info.clone());
-    let keeper = Keeper { shared: &shared, address, identity };
-    shared.stopped.run_until_cancelled(keeper.stay_in_touch()).await;
-    let farewell = async {
-        while keeper.say_farewell().await.is_err() && keeper.holds_data() {
-            sleep(4 * FIRST_RETRY).await;
-        }
-    };
-    timeout(FAREWELL, farewell).await.ok();
-}
-
-struct Keeper<'a> {
-    shared: &'a Shared,
+pub struct Keeper {
+    shared: Arc<Shared>,
     address: Address,
     identity: Identity,
 }
 
-impl Keeper<'_> {
-    async fn stay_in_touch(&self) {
+impl Keeper {
+    pub fn new(shared: Arc<Shared>, address: Address) -> Self {
+        let identity = shared.config.identity.clone().with_info(shared.config.info.clone());
+        Self { shared, address, identity }
+    }
+
+    /// Stays in touch until it is cancelled. `prompt` has it renew at once.
+    pub async fn keep(self, prompt: Arc<Notify>) {
         let mut pause = FIRST_RETRY;
         loop {
             let began = Instant::now();
-            let Err(error) = self.renew_until_failure().await;
-            self.record(Err(error));
+            let Err(error) = self.renew_until_failure(&prompt).await;
+            self.record(Err(&error));
             pause = if began.elapsed() > SLOWEST_RETRY { FIRST_RETRY } else { (pause * 2).min(SLOWEST_RETRY) };
             sleep(pause).await;
         }
     }
 
-    async fn renew_until_failure(&self) -> Result<Infallible, NetError> {
+    async fn renew_until_failure(&self, prompt: &Notify) -> Result<Infallible, NetError> {
         let (mut session, welcome) = Session::open(&self.shared.env, &self.address, &self.identity).await?;
-        self.record(Ok(Run { worker: WorkerId(welcome.worker), boot: BootId(welcome.boot) }));
+        self.record(Ok(&welcome));
         let interval = Duration::from_millis(welcome.lease_ms / 5).clamp(FIRST_RETRY, RENEW_AT_LEAST_EVERY);
         loop {
-            let renewal = Request::Renew(self.shared.state.lock().placements.renewal());
-            session.call(&renewal, &[]).await?;
+            let renewal =
+                Renew { signer: self.shared.follower.signer(), ..self.shared.state.lock().placements.renewal() };
+            if let (Reply::Renewed(renewed), _) = session.call(&Request::Renew(renewal), &[]).await? {
+                self.renewed(renewed);
+            }
             tokio::select! {
                 biased;
                 () = session.closed() => return Err(NetError::Broken("closed by the worker".into())),
-                () = self.shared.prompts[&self.address].notified() => {}
+                () = prompt.notified() => {}
                 () = sleep(interval) => {}
             }
         }
     }
 
-    async fn say_farewell(&self) -> Result<(), NetError> {
-        let (mut session, _) = Session::open(&self.shared.env, &self.address, &self.identity).await?;
-        session.call(&Request::Renew(Renew { stopped: true, ..Renew::default() }), &[]).await.map(drop)
+    fn renewed(&self, renewed: Renewed) {
+        let roster = &mut self.shared.state.lock().roster;
+        if renewed.load.is_some_and(|load| roster.loaded(&self.address, load, Instant::now())) {
+            self.shared.roster_changed.notify_one();
+        }
     }
 
-    fn holds_data(&self) -> bool {
-        let state = self.shared.state.lock();
-        state.placements.holders().any(|worker| *state.roster.address(worker) == self.address)
-    }
-
-    fn record(&self, outcome: Result<Run, NetError>) {
-        let before = self.shared.state.lock().roster.contacted(&self.address, outcome.clone(), Instant::now());
-        self.shared.contacted.notify_waiters();
-        match (before, outcome) {
-            (None | Some(Ok(_)), Err(error)) => {
-                tracing::warn!("worker {}: {error}; it gets no new data until it answers", self.address);
+    /// Returns whether the worker confirmed. With `insist` it tries until then.
+    pub async fn say_farewell(&self, insist: bool) -> bool {
+        let farewell = async || {
+            let (mut session, _) = Session::open(&self.shared.env, &self.address, &self.identity).await?;
+            session.call(&Request::Renew(Renew { stopped: true, ..Renew::default() }), &[]).await
+        };
+        while farewell().await.is_err() {
+            if !insist {
+                return false;
             }
-            (Some(Err(_)), Ok(_)) => tracing::info!("worker {} answers again", self.address),
-            _ => {}
+            sleep(4 * FIRST_RETRY).await;
+        }
+        true
+    }
+
+    fn record(&self, outcome: Result<&Welcome, &NetError>) {
+        let is_news = self.shared.state.lock().roster.contacted(&self.address, outcome, Instant::now());
+        self.shared.roster_changed.notify_one();
+        match outcome {
+            _ if !is_news => {}
+            Err(error) => tracing::warn!("worker {}: {error}; it gets no new data until it answers", self.address),
+            Ok(_) => tracing::info!("worker {} answers again", self.address),
         }
     }
 }

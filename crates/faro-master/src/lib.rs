@@ -1,13 +1,18 @@
 //! The master of one application: it places shuffles on workers, opens epochs, and keeps their leases.
 //!
 //! Decisions are made by the roster and the placements, which do no I/O and are handed the time. Around
-//! them run one keeper for each worker and a small service for tasks. An ordinary task never calls the master.
+//! them run the registry's follower, a keeper for each worker of a bounded working set, and a small service for tasks.
+//! An ordinary task never calls the master, and no task ever waits for the registry.
 
+mod crew;
 mod keeper;
 mod master;
 mod placements;
+mod ring;
 mod roster;
 mod service;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 

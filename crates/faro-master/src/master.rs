@@ -8,7 +8,7 @@ use std::time::Duration;
 use faro_format::{AppId, SlotId};
 use faro_net::message::{AppInfo, Hello, Locate, Refusal, RefusalCode, Slot};
 use faro_net::{Address, Env, Gate, Identity, Pass};
-use faro_registry::Cluster;
+use faro_registry::{Cluster, Follower};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
@@ -18,10 +18,13 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::placements::{MAX_SLOTS, Placements, Stuck};
 use crate::roster::Roster;
-use crate::{ShuffleKey, keeper, service};
+use crate::{ShuffleKey, crew, service};
 
 /// How long the first shuffle waits for slow workers, when enough others have answered.
 const STRAGGLERS: Duration = Duration::from_secs(1);
+
+/// How long a shuffle waits for more addresses to be tried, when too few workers have answered.
+const SEARCH: Duration = Duration::from_secs(30);
 
 /// What a master is started with.
 #[derive(Clone, Debug)]
@@ -61,7 +64,7 @@ pub struct Master {
     shared: Arc<Shared>,
     port: u16,
     started: Instant,
-    keepers: tokio::sync::Mutex<JoinSet<()>>,
+    crew: tokio::sync::Mutex<JoinSet<()>>,
     _service: AbortOnDropHandle<()>,
 }
 
@@ -71,16 +74,19 @@ pub(crate) struct Shared {
     pub key: [u8; 16],
     pub config: MasterConfig,
     pub state: Mutex<State>,
-    /// Fires when the roster has changed.
-    pub contacted: Notify,
-    /// Has a worker's keeper renew at once.
-    pub prompts: BTreeMap<Address, Notify>,
+    pub follower: Follower,
+    /// Has a permit when the working set must be planned again.
+    pub roster_changed: Notify,
+    /// Fires when it has been.
+    pub planned: Notify,
     pub stopped: CancellationToken,
 }
 
 pub(crate) struct State {
     pub roster: Roster,
     pub placements: Placements,
+    /// Has the keeper of an address renew at once.
+    pub prompts: BTreeMap<Address, Arc<Notify>>,
 }
 
 impl Master {
@@ -88,25 +94,26 @@ impl Master {
     pub async fn start(config: MasterConfig, env: Env) -> io::Result<Self> {
         let listener = env.network.listen(&config.listen).await?;
         let port = listener.local_addr()?.port();
-        let addresses = &config.cluster.workers(&env).await.map_err(io::Error::other)?;
+        let roster = Roster::new(config.cluster.to_string(), config.replicas, env.entropy.draw() as u32);
         let placements = Placements::new(config.replicas, env.entropy.draw() as u16);
         let shared = Arc::new(Shared {
             app: config.identity.app(),
             key: env.entropy.draw().to_le_bytes(),
-            state: Mutex::new(State { roster: Roster::new(addresses), placements }),
-            contacted: Notify::new(),
-            prompts: addresses.iter().map(|address| (address.clone(), Notify::new())).collect(),
+            state: Mutex::new(State { roster, placements, prompts: BTreeMap::new() }),
+            follower: Follower::new(&config.cluster, &env, config.identity.app()),
+            roster_changed: Notify::new(),
+            planned: Notify::new(),
             stopped: CancellationToken::new(),
             env,
             config,
         });
-        let keepers = shared.prompts.keys().map(|address| keeper::keep(shared.clone(), address.clone())).collect();
+        let crew = JoinSet::from_iter([crew::run(shared.clone())]);
         let service = tokio::spawn(service::serve(shared.clone(), listener));
         Ok(Self {
             shared,
             port,
             started: Instant::now(),
-            keepers: tokio::sync::Mutex::new(keepers),
+            crew: tokio::sync::Mutex::new(crew),
             _service: AbortOnDropHandle::new(service),
         })
     }
@@ -132,51 +139,55 @@ impl Master {
     /// one that has lately failed.
     pub async fn register(&self, key: ShuffleKey, partitions: u32, insist: bool) -> Result<Vec<Slot>, MasterError> {
         let MasterConfig { replicas, worker_wait, .. } = self.shared.config;
-        let decide = |State { roster, placements }: &mut State, now| {
+        // ZooKeeper's list fills over a moment after an outage, and is worth waiting for when it is empty.
+        let (began, is_live) = (Instant::now(), matches!(self.shared.config.cluster, Cluster::ZooKeeper(_)));
+        let decide = |State { roster, placements, .. }: &mut State, now| {
             if placements.contains(key) {
                 return Ok(Err(MasterError::Duplicate));
             }
-            let mut ring = roster.hopeful_ring(replicas, now);
-            if !roster.all_contacted() && (ring.len() < replicas || now < self.started + STRAGGLERS) {
-                return Err(now + STRAGGLERS);
+            let mut members = roster.hopeful_members(now);
+            let is_short = members.len() < replicas;
+            let young_until = roster.first_listed().map(|listed| listed + STRAGGLERS).filter(|&until| now < until);
+            if let Some(until) = young_until.filter(|_| !roster.is_settled() || (is_live && is_short)) {
+                return Err(until);
             }
-            if let Some(rejection) = roster.rejection().filter(|_| ring.len() < replicas) {
+            if is_short && !roster.is_settled() && now < began + SEARCH {
+                return Err(began + SEARCH);
+            }
+            if let Some(rejection) = roster.rejection().filter(|_| is_short) {
                 return Ok(Err(MasterError::Rejected(rejection)));
             }
-            if ring.is_empty() && insist {
-                ring.extend(roster.last_resort().map(|run| (run, "")));
+            if members.is_empty() && insist {
+                members.extend(roster.last_resort());
             }
-            if ring.is_empty() {
-                return match roster.dark_since().map(|since| since + worker_wait) {
+            if members.is_empty() {
+                return match roster.dark_since().or(is_live.then_some(self.started)).map(|since| since + worker_wait) {
                     Some(deadline) if insist && now < deadline => Err(deadline),
                     _ => Ok(Err(MasterError::NoWorker(roster.troubles(now)))),
                 };
             }
-            if ring.len() < replicas {
-                tracing::warn!(
-                    "shuffle {key} starts with only {} of {replicas} copies ({})",
-                    ring.len(),
-                    roster.troubles(now)
-                );
+            if is_short {
+                let (copies, troubles) = (members.len(), roster.troubles(now));
+                tracing::warn!("shuffle {key} starts with only {copies} of {replicas} copies ({troubles})");
             }
-            Ok(Ok(placements.place(key, partitions, &ring, roster)))
+            Ok(Ok(placements.place(key, partitions, &members, roster)))
         };
-        self.shared.decide(decide).await
+        self.shared.decide(decide).await.inspect(|_| self.shared.follower.shuffles_changed())
     }
 
-    /// Has the workers that hold a shuffle delete it. An unknown one is ignored.
+    /// Has the workers that hold a shuffle delete it, and troubles no other. An unknown one is ignored.
     pub fn release(&self, key: ShuffleKey) {
-        let State { roster, placements } = &mut *self.shared.state.lock();
+        let State { roster, placements, prompts } = &mut *self.shared.state.lock();
         for worker in placements.release(key) {
-            self.shared.prompts[roster.address(worker)].notify_one();
+            prompts.get(roster.let_go(worker, Instant::now())).inspect(|prompt| prompt.notify_one());
         }
+        self.shared.follower.shuffles_changed();
     }
 
     /// Has every worker delete all of the application's data. Safe to cancel and to repeat.
     pub async fn stop(&self) {
         self.shared.stopped.cancel();
-        let mut keepers = self.keepers.lock().await;
-        while keepers.join_next().await.is_some() {}
+        self.crew.lock().await.join_next().await;
     }
 }
 
@@ -189,11 +200,14 @@ impl Shared {
     pub async fn locate(&self, request: &Locate) -> Result<Slot, Refusal> {
         let (key, slot) = (ShuffleKey(request.shuffle), SlotId(request.slot));
         let unavailable = |reason| Ok(Err(Refusal::new(RefusalCode::Unavailable, reason)));
-        let decide = |State { roster, placements }: &mut State, now| {
+        let decide = |State { roster, placements, .. }: &mut State, now| {
             if self.stopped.is_cancelled() {
                 return unavailable("the application has stopped".to_owned());
             }
             if let Some(failed) = request.advance.filter(|failed| failed.slot == slot.0 && slot.0 < MAX_SLOTS) {
+                if !placements.contains(key) {
+                    self.follower.shuffles_changed();
+                }
                 match placements.advance(key, failed, &request.failures, roster, now) {
                     Ok(()) => {}
                     Err(Stuck::TooManyEpochs) => return unavailable(format!("slot {slot} has moved too often")),
@@ -214,11 +228,11 @@ impl Shared {
     /// Runs `decision` until it succeeds, again whenever the roster changes or the time that it returned has come.
     async fn decide<T>(&self, decision: impl Fn(&mut State, Instant) -> Result<T, Instant>) -> T {
         loop {
-            let contacted = self.contacted.notified();
+            let planned = self.planned.notified();
             let outcome = decision(&mut self.state.lock(), Instant::now());
             match outcome {
                 Ok(decided) => return decided,
-                Err(again) => timeout_at(again, contacted).await.ok(),
+                Err(again) => timeout_at(again, planned).await.ok(),
             };
         }
     }

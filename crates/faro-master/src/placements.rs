@@ -10,6 +10,7 @@ use faro_net::message::{Failure, Location, Placement, Renew, ReplicaKey, Slot, S
 use tokio::time::Instant;
 
 use crate::ShuffleKey;
+use crate::ring::{Cursor, Member};
 use crate::roster::{Roster, Run};
 
 /// The most slots of one shuffle. More would spread it wider, but cut each map's output into smaller batches.
@@ -23,6 +24,14 @@ struct Shuffle {
     /// Where in the ring its first slot lies.
     start: usize,
     slots: BTreeMap<SlotId, Vec<Vec<Run>>>,
+    holders: BTreeSet<WorkerId>,
+}
+
+impl Shuffle {
+    fn open_epoch(&mut self, slot: SlotId, copies: Vec<Run>, roster: &mut Roster) {
+        copies.iter().filter(|run| self.holders.insert(run.worker)).for_each(|run| roster.hold(run.worker));
+        self.slots.entry(slot).or_default().push(copies);
+    }
 }
 
 /// Why no epoch opened.
@@ -36,22 +45,22 @@ pub struct Placements {
     replicas: usize,
     shuffles: BTreeMap<ShuffleKey, Shuffle>,
     horizon: u64,
-    next_start: usize,
+    cursor: Cursor,
     changes: u64,
 }
 
 impl Placements {
     /// `start` is random, so that the small shuffles of many applications do not all land on one worker.
     pub fn new(replicas: usize, start: u16) -> Self {
-        Self { replicas, shuffles: BTreeMap::new(), horizon: 0, next_start: start.into(), changes: 0 }
+        Self { replicas, shuffles: BTreeMap::new(), horizon: 0, cursor: Cursor::new(start.into()), changes: 0 }
     }
 
-    /// Places a new shuffle on `ring`, which is not empty.
-    pub fn place(&mut self, key: ShuffleKey, partitions: u32, ring: &[(Run, &str)], roster: &Roster) -> Vec<Slot> {
-        let slots = partitions.clamp(1, MAX_SLOTS).min(ring.len() as u32);
-        let mut shuffle = self.create(slots);
+    /// Places a new shuffle on `members`, which are at least one.
+    pub fn place(&mut self, key: ShuffleKey, partitions: u32, members: &[Member], roster: &mut Roster) -> Vec<Slot> {
+        let slots = partitions.clamp(1, MAX_SLOTS).min(members.len() as u32);
+        let (mut shuffle, ring) = (self.create(), roster.ring(members));
         for slot in 0..slots {
-            shuffle.slots.insert(SlotId(slot), vec![cut(ring, shuffle.start + slot as usize, self.replicas)]);
+            shuffle.open_epoch(SlotId(slot), ring.next(&mut self.cursor), roster);
         }
         self.shuffles.insert(key, shuffle);
         (0..slots).filter_map(|slot| self.describe(key, SlotId(slot), roster)).collect()
@@ -74,7 +83,7 @@ impl Placements {
     ) -> Result<(), Stuck> {
         let slot = SlotId(failed.slot);
         if !self.contains(key) {
-            let reopened = self.create(1);
+            let reopened = self.create();
             self.shuffles.insert(key, reopened);
             tracing::info!("shuffle {key} is written again after its release");
         }
@@ -91,7 +100,8 @@ impl Placements {
                 causes.push(format!("worker {} failed ({})", roster.address(run.worker), failure.cause));
             }
         }
-        let mut next = cut(&roster.ring(now), shuffle.start + slot.0 as usize + epochs.len(), self.replicas);
+        let (members, mut cursor) = (roster.members(now), Cursor::new(shuffle.start + slot.0 as usize + epochs.len()));
+        let mut next = if members.is_empty() { Vec::new() } else { roster.ring(&members).next(&mut cursor) };
         if causes.is_empty() && !epochs.is_empty() && (next.len() <= current.len() || epochs.len() >= MAX_EPOCHS / 2) {
             return Ok(());
         }
@@ -99,7 +109,7 @@ impl Placements {
             return Err(Stuck::TooManyEpochs);
         }
         if next.is_empty() {
-            next.push(roster.last_resort().ok_or(Stuck::NoWorker)?);
+            next.push(roster.last_resort().ok_or(Stuck::NoWorker)?.run);
         }
         let to: Vec<String> = next.iter().map(|run| roster.address(run.worker).to_string()).collect();
         let mut done = format!("epoch {} goes to {}", epochs.len(), to.join(" and "));
@@ -111,7 +121,7 @@ impl Placements {
         } else {
             tracing::warn!("shuffle {key}, slot {slot}: {}; reallocated: {done}", causes.join(", "));
         }
-        shuffle.slots.entry(slot).or_default().push(next);
+        shuffle.open_epoch(slot, next, roster);
         self.changes += 1;
         Ok(())
     }
@@ -135,13 +145,7 @@ impl Placements {
 
     /// Forgets a shuffle, and returns the workers that hold any of it.
     pub fn release(&mut self, key: ShuffleKey) -> BTreeSet<WorkerId> {
-        let slots = self.shuffles.remove(&key).into_iter().flat_map(|shuffle| shuffle.slots.into_values());
-        slots.flatten().flatten().map(|run| run.worker).collect()
-    }
-
-    /// The workers that hold any shuffle.
-    pub fn holders(&self) -> impl Iterator<Item = WorkerId> {
-        self.shuffles.values().flat_map(|shuffle| shuffle.slots.values()).flatten().flatten().map(|run| run.worker)
+        self.shuffles.remove(&key).map(|shuffle| shuffle.holders).unwrap_or_default()
     }
 
     /// What workers are told of the shuffles.
@@ -156,24 +160,9 @@ impl Placements {
         Renew { horizon: self.horizon, live, ..Renew::default() }
     }
 
-    fn create(&mut self, slots: u32) -> Shuffle {
-        let shuffle = Shuffle { stored_as: ShuffleId(self.horizon), start: self.next_start, slots: BTreeMap::new() };
+    fn create(&mut self) -> Shuffle {
+        let (stored_as, (slots, holders)) = (ShuffleId(self.horizon), Default::default());
         self.horizon += 1;
-        self.next_start += slots as usize;
-        shuffle
+        Shuffle { stored_as, start: self.cursor.at, slots, holders }
     }
 }
-
-/// Up to `replicas` neighbours on the ring from `start` on, on distinct hosts as far as there are any.
-fn cut(ring: &[(Run, &str)], start: usize, replicas: usize) -> Vec<Run> {
-    let around = || (0..ring.len()).map(|step| ring[(start + step) % ring.len()]);
-    let mut hosts = BTreeSet::new();
-    let mut runs: Vec<Run> =
-        around().filter(|(_, host)| hosts.insert(*host)).map(|(run, _)| run).take(replicas).collect();
-    let others = around().map(|(run, _)| run).filter(|run| !runs.contains(run)).take(replicas - runs.len());
-    runs.extend(others.collect::<Vec<_>>());
-    runs
-}
-
-#[cfg(test)]
-mod tests;

@@ -1,53 +1,14 @@
 use std::time::Duration;
 
-use faro_format::BootId;
-use faro_net::{Address, NetError};
+use faro_format::{BootId, SlotId, WorkerId};
+use faro_net::Address;
+use faro_net::message::{Failure, Renew, Welcome};
+use faro_registry::Listed;
 
-use super::*;
-
-const KEY: ShuffleKey = ShuffleKey(7);
-
-struct Fixture {
-    addresses: Vec<Address>,
-    roster: Roster,
-    placements: Placements,
-    now: Instant,
-}
-
-impl Fixture {
-    /// Worker `i` listens on the `i`th host of the list.
-    fn new(hosts: &[&str]) -> Self {
-        let addresses: Vec<Address> = hosts.iter().zip(1..).map(|(host, port)| Address::new(host, port)).collect();
-        let (roster, placements) = (Roster::new(&addresses), Placements::new(2, 0));
-        let mut fixture = Self { addresses, roster, placements, now: Instant::now() };
-        (0..hosts.len()).for_each(|index| fixture.answers(index, index as u64, 0));
-        fixture
-    }
-
-    fn answers(&mut self, at: usize, worker: u64, boot: u64) {
-        self.roster.contacted(&self.addresses[at], Ok(Run { worker: WorkerId(worker), boot: BootId(boot) }), self.now);
-    }
-
-    fn dies(&mut self, at: usize) {
-        self.roster.contacted(&self.addresses[at], Err(NetError::Unreachable("refused".into())), self.now);
-    }
-
-    fn place(&mut self, key: ShuffleKey) -> Vec<Slot> {
-        self.placements.place(key, 1000, &self.roster.ring(self.now), &self.roster)
-    }
-
-    fn advance(&mut self, epoch: u32, failed: &[u64]) -> Result<Slot, Stuck> {
-        let failures: Vec<_> =
-            failed.iter().map(|&worker| Failure { worker, cause: "test".into(), refused: false }).collect();
-        let key = ReplicaKey { shuffle: 0, slot: 0, epoch };
-        self.placements.advance(KEY, key, &failures, &mut self.roster, self.now)?;
-        Ok(self.placements.describe(KEY, SlotId(0), &self.roster).unwrap())
-    }
-}
-
-fn current(slot: &Slot) -> BTreeSet<u64> {
-    slot.epochs.last().unwrap().workers.iter().map(|location| location.worker).collect()
-}
+use super::fixture::{Fixture, KEY, current};
+use crate::ShuffleKey;
+use crate::placements::Stuck;
+use crate::roster::Run;
 
 #[test]
 fn ten_thousand_reports_of_one_failure_open_one_epoch() {
@@ -65,15 +26,6 @@ fn copies_span_hosts_even_when_one_host_has_most_workers() {
     for slot in fixture.place(KEY) {
         assert!(current(&slot).contains(&4) && current(&slot).len() == 2, "{slot:?}");
     }
-}
-
-#[test]
-fn a_large_cluster_uses_no_more_pairs_than_it_has_workers() {
-    let hosts: Vec<String> = (0..300).map(|index| format!("host{}", index / 2)).collect();
-    let mut fixture = Fixture::new(&hosts.iter().map(String::as_str).collect::<Vec<_>>());
-    let pairs: BTreeSet<_> =
-        (0..50).flat_map(|key| fixture.place(ShuffleKey(key))).map(|slot| current(&slot)).collect();
-    assert_eq!(pairs.len(), 300);
 }
 
 #[test]
@@ -118,10 +70,10 @@ fn workers_that_one_task_could_not_reach_still_take_a_new_shuffle_and_one_that_r
     let mut fixture = Fixture::new(&["a", "b"]);
     fixture.place(KEY);
     fixture.advance(0, &[0, 1]).unwrap();
-    assert_eq!((fixture.roster.ring(fixture.now).len(), fixture.roster.hopeful_ring(2, fixture.now).len()), (0, 2));
+    assert_eq!((fixture.roster.members(fixture.now).len(), fixture.roster.hopeful_members(fixture.now).len()), (0, 2));
     let full = Failure { worker: 0, cause: "full".into(), refused: true };
     fixture.roster.blame(Run { worker: WorkerId(0), boot: BootId(0) }, &full, fixture.now);
-    assert_eq!(fixture.roster.hopeful_ring(2, fixture.now).len(), 1);
+    assert_eq!(fixture.roster.hopeful_members(fixture.now).len(), 1);
 }
 
 #[test]
@@ -149,4 +101,41 @@ fn a_shuffle_written_after_its_release_gets_a_new_id() {
         assert_eq!((after.stored_as, after.epochs.len()), (2, 1));
     }
     assert_eq!(fixture.placements.renewal(), Renew { horizon: 3, live: vec![(1..3).into()], ..Renew::default() });
+}
+
+#[test]
+fn a_worker_stays_where_it_answers_whoever_claims_its_id_elsewhere() {
+    let mut fixture = Fixture::new(&["a", "b", "c"]);
+    let before = fixture.place(KEY).remove(0);
+    for boot in [0, 9] {
+        fixture.answers(2, 0, boot);
+        assert_eq!(fixture.first_slot(), before);
+    }
+    fixture.dies(0);
+    assert_eq!(fixture.first_slot().epochs[0].workers[0].address, "c:3");
+}
+
+#[test]
+fn tasks_are_sent_where_a_worker_advertises() {
+    let mut fixture = Fixture::new(&["a", "b"]);
+    fixture.greets(0, Some(Welcome { address: "[fd00::1]:7700".into(), ..Welcome::default() }));
+    assert_eq!(fixture.place(KEY)[0].epochs[0].workers[0].address, "[fd00::1]:7700");
+}
+
+#[test]
+fn a_worker_is_replaced_only_if_it_cannot_be_elsewhere() {
+    let mut fixture = Fixture::new(&["a", "b"]);
+    fixture.place(KEY);
+    let is_replaced = |fixture: &Fixture| fixture.first_slot().epochs[0].workers[0].replaced;
+    fixture.greets(0, Some(Welcome { worker: 5, node: "another machine".into(), ..Welcome::default() }));
+    assert!(!is_replaced(&fixture));
+    fixture.answers(0, 6, 0);
+    assert!(is_replaced(&fixture));
+
+    fixture.listing.push(Listed { worker: Some(WorkerId(0)), ..Address::new("c", 3).into() });
+    fixture.dies(2);
+    fixture.settle();
+    assert!(!is_replaced(&fixture), "the registry lists it at another address");
+    fixture.answers(2, 7, 0);
+    assert!(is_replaced(&fixture), "another worker is there");
 }
