@@ -13,6 +13,7 @@ mod monitor;
 mod pool;
 mod recover;
 mod refusal;
+mod registration;
 pub mod segment;
 mod service;
 mod settings;

@@ -9,6 +9,7 @@ use faro_format::{BootId, WorkerId};
 use faro_net::message::Welcome;
 use faro_net::server::accept_loop;
 use faro_net::{Address, Env};
+use faro_registry::Membership;
 use tokio::runtime::Handle;
 use tokio::sync::RwLock;
 use tokio::task::JoinSet;
@@ -18,6 +19,7 @@ use crate::disk::watchdog::Watched;
 use crate::fetch::Fetcher;
 use crate::flush::Flusher;
 use crate::pool::Pool;
+use crate::registration::Registration;
 use crate::service::Service;
 use crate::share::Threads;
 use crate::store::Store;
@@ -49,6 +51,7 @@ pub struct Worker {
     service: Arc<Service>,
     flushers: Vec<Flusher>,
     tasks: JoinSet<()>,
+    membership: Option<Membership>,
 }
 
 impl Worker {
@@ -61,6 +64,7 @@ impl Worker {
         if !settings.insecure && settings.gate.is_open() && !bound.ip().to_canonical().is_loopback() {
             return Err(StartError::Exposed(settings.listen));
         }
+        let registration = Registration::new(&settings, bound)?;
 
         let disks: Vec<_> = disks.into_iter().map(|disk| Arc::new(Watched::new(disk))).collect();
         let id = recover::identify(&disks, WorkerId(env.entropy.draw() as u64)).await?;
@@ -82,14 +86,17 @@ impl Worker {
         }
         let lease_ms = u64::try_from(settings.lease.as_millis()).unwrap_or(u64::MAX);
         let (node, zone, version) = (settings.node.clone(), settings.zone.clone(), env!("CARGO_PKG_VERSION").into());
-        let welcome = Welcome { worker: id.0, boot: boot.0, lease_ms, node, zone, version, ..Welcome::default() };
+        let address = registration.advertised();
+        let welcome =
+            Welcome { worker: id.0, boot: boot.0, lease_ms, node, zone, version, address, ..Welcome::default() };
         let monitor = Monitor::new(welcome.clone(), store.clone(), fetcher.pools().cloned().collect());
         let (gate, threads) = (settings.gate.clone(), Threads::new(Handle::current().metrics().num_workers()));
         let service = Arc::new(Service { gate, welcome, store, fetcher, monitor, threads, answering: RwLock::new(()) });
         tasks.spawn(keep_house(service.clone()));
         let shared = service.clone();
         tasks.spawn(accept_loop(listener, move |connection| shared.clone().serve(connection)));
-        Ok(Self { address: Address::new(settings.listen.host(), bound.port()), service, flushers, tasks })
+        let membership = registration.join(id, service.store.clone()).await?;
+        Ok(Self { address: Address::new(settings.listen.host(), bound.port()), service, flushers, tasks, membership })
     }
 
     /// Where it listens.
@@ -143,6 +150,9 @@ impl Worker {
         };
         let synced = self.flushers.drain(..).zip(stats.disks).map(finish).collect::<JoinSet<_>>().join_all().await;
         self.tasks.shutdown().await;
+        if let Some(membership) = self.membership.take() {
+            membership.leave().await;
+        }
         match stats.unflushed_bytes {
             0 => synced.into_iter().collect(),
             lost => Err(ShutdownError::Unflushed(lost)),

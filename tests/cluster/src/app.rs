@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
-use faro_net::Address;
 use faro_shuffle::{
     AppInfo, Env, MasterOptions, PageManager, Resources, Result, Settings, ShuffleKey, ShuffleSpec, StoreKind,
 };
@@ -27,12 +26,12 @@ pub struct App {
 impl App {
     /// Starts the master on `host`. The keys of `settings` have no prefix.
     pub async fn start(
-        workers: &[Address],
+        workers: &[impl ToString],
         settings: &[(&str, &str)],
         host: &str,
         env: impl Fn(Node) -> Env + 'static,
     ) -> Self {
-        let cluster = workers.iter().map(Address::to_string).collect::<Vec<_>>().join(",");
+        let cluster = workers.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
         let pairs = settings.iter().copied().chain([("cluster", cluster.as_str())]);
         let pairs = pairs.map(|(key, value)| (format!("faro.{key}"), value.to_owned()));
         let settings = Settings::parse("faro.", pairs).expect("the settings are valid");

@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::VecDeque;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,6 +22,9 @@ use crate::{App, Node, Wire, log};
 
 const APP_HOST: &str = "app";
 const PORT: u16 = 7700;
+
+/// A name that stands for many hosts.
+pub(crate) const SERVICE: &str = "workers.svc";
 
 /// All that a simulation starts from.
 #[derive(Clone, Debug)]
@@ -74,6 +78,15 @@ struct Member {
 
 fn host_name(host: usize) -> String {
     format!("host{host}")
+}
+
+/// The addresses by which [`SERVICE`] names a host.
+fn ips_of(host: usize) -> [IpAddr; 2] {
+    [Ipv4Addr::new(10, 0, 0, host as u8).into(), Ipv6Addr::new(0xfd00, 0, 0, 0, 0, 0, 0, host as u16).into()]
+}
+
+pub(crate) fn host_with(ip: IpAddr) -> String {
+    host_name((0..256).find(|&host| ips_of(host).contains(&ip)).expect("a host's address"))
 }
 
 pub(crate) fn node_at(name: &str) -> Node {
@@ -150,6 +163,18 @@ impl Cluster {
         let addresses: Vec<_> = (0..self.hosts.len()).map(|host| self.address(host)).collect();
         let wire = self.wire.clone();
         App::start(&addresses, settings, APP_HOST, move |node| wire.env(node)).await
+    }
+
+    /// Has the service's name resolve to `hosts`, by IPv4 and with `dual` by IPv6 too. With no host, lookups fail.
+    pub fn publish(&self, hosts: impl IntoIterator<Item = usize>, dual: bool) {
+        let ips = hosts.into_iter().flat_map(|host| ips_of(host).into_iter().take(1 + usize::from(dual)));
+        self.wire.state().service = Some(ips.collect());
+    }
+
+    /// Starts an application that knows only the service's name.
+    pub async fn app_of_service(&self, settings: &[(&str, &str)]) -> App {
+        let wire = self.wire.clone();
+        App::start(&[Address::new(SERVICE, PORT)], settings, APP_HOST, move |node| wire.env(node)).await
     }
 
     /// Runs `job` on a host.

@@ -7,10 +7,16 @@ mod app;
 mod cluster;
 pub mod log;
 mod model;
+mod registered;
 mod socket;
+mod tap;
 mod wire;
+mod zookeeper;
 
 pub use app::App;
 pub use cluster::{Cluster, Plan, simulate};
 pub use model::{Attempt, Finished, Reading, Shuffle};
+pub use registered::{Driver, Registered};
+pub use tap::Tap;
 pub use wire::{Harm, Kind, Node, Sent, Stall, Trap, Wire};
+pub use zookeeper::ZooKeeper;

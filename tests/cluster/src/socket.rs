@@ -2,7 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
@@ -13,7 +13,7 @@ use faro_net::{Address, Listener, Network, Stream};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use turmoil::net::{TcpListener, TcpStream};
 
-use crate::cluster::node_at;
+use crate::cluster::{SERVICE, host_with, node_at};
 use crate::wire::{Harm, Node, Sent, Wire};
 
 /// The most bytes that one write takes, so that large frames meet short writes.
@@ -37,15 +37,26 @@ impl Sockets {
 #[async_trait]
 impl Network for Sockets {
     async fn connect(&self, address: &Address) -> io::Result<Box<dyn Stream>> {
-        let server = node_at(address.host());
+        let host = match self.resolve(address.host()).await?.first() {
+            Some(&ip) => host_with(ip),
+            None => address.ip().map_or(address.host().to_owned(), host_with),
+        };
+        let server = node_at(&host);
         for (from, to) in [(self.node, server), (server, self.node)] {
             poll_fn(|context| self.wire.state().poll_open(from, to, true, context)).await;
         }
-        Ok(self.wrap(TcpStream::connect((address.host(), address.port())).await?, Some(server)))
+        Ok(self.wrap(TcpStream::connect((host.as_str(), address.port())).await?, Some(server)))
     }
 
     async fn listen(&self, address: &Address) -> io::Result<Box<dyn Listener>> {
         Ok(Box::new(Port(self.clone(), TcpListener::bind((Ipv4Addr::UNSPECIFIED, address.port())).await?)))
+    }
+
+    async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>> {
+        match self.wire.state().service.as_ref().filter(|_| host == SERVICE) {
+            Some(ips) if ips.is_empty() => Err(io::Error::other("the name service does not answer")),
+            ips => Ok(ips.cloned().unwrap_or_default()),
+        }
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
@@ -101,13 +102,27 @@ pub(crate) struct State {
     /// closed in the order of their opening.
     pub orphans: BTreeMap<(Node, u64), TcpStream>,
     pub dying: bool,
+    /// What the service's name resolves to.
+    pub service: Option<Vec<IpAddr>>,
 }
 
 impl Wire {
     pub(crate) fn new(seed: u64) -> Self {
-        let (stalls, stalled, traps, sprung, sent, trace, serial, orphans, dying) = Default::default();
+        let (stalls, stalled, traps, sprung, sent, trace, serial, orphans, dying, service) = Default::default();
         let rng = fastrand::Rng::with_seed(seed);
-        Self(Arc::new(Mutex::new(State { rng, stalls, stalled, traps, sprung, sent, trace, serial, orphans, dying })))
+        Self(Arc::new(Mutex::new(State {
+            rng,
+            stalls,
+            stalled,
+            traps,
+            sprung,
+            sent,
+            trace,
+            serial,
+            orphans,
+            dying,
+            service,
+        })))
     }
 
     pub(crate) fn state(&self) -> MutexGuard<'_, State> {

@@ -156,17 +156,15 @@ impl Roster {
     }
 
     /// The addresses to tell that the application has stopped. For each, whether it has shuffles that are not released,
-    /// and whether it may have any data.
+    /// and whether it may have any data. A worker may just have moved to one that has never answered.
     pub fn to_notify(&self, now: Instant) -> Vec<(Address, bool, bool)> {
-        let mut addresses = BTreeMap::<&Address, (bool, bool)>::new();
-        for known in self
-            .workers
-            .values()
-            .filter(|known| self.contacts.get(&known.via).is_some_and(|it| it.touch != Touch::Idle))
-        {
+        let is_any_lost = self.workers.values().any(|known| known.lost.is_some() && known.may_hold_data(now));
+        let is_worth_it = |it: &&Contact| it.touch != Touch::Idle && (it.has_answered || is_any_lost);
+        let kept = self.contacts.values().filter(is_worth_it).map(|contact| (&contact.listed.address, (false, false)));
+        let mut addresses: BTreeMap<_, _> = kept.collect();
+        for known in self.workers.values().filter(|known| known.may_hold_data(now)) {
             let (holds, may_hold) = addresses.entry(&known.via).or_default();
-            *holds |= known.shuffles > 0;
-            *may_hold |= known.may_hold_data(now);
+            (*holds, *may_hold) = (*holds || known.shuffles > 0, true);
         }
         addresses.into_iter().map(|(address, (holds, may_hold))| (address.clone(), holds, may_hold)).collect()
     }

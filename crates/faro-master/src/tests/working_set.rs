@@ -48,7 +48,9 @@ fn the_window_moves_past_workers_that_die_or_drain_and_takes_in_those_that_join(
     let now_used = used(&mut fixture);
     assert!(now_used.len() > 180 && gone.iter().all(|worker| !now_used.contains(worker)));
 
-    (0..200).for_each(|index| fixture.add(&format!("new{index}"), &format!("zone{}", index % 3), "", true));
+    (0..200).for_each(|index| {
+        fixture.add(&format!("new{index}"), &format!("zone{}", index / 2 % 3), &format!("new{}", index / 2), true)
+    });
     fixture.settle();
     assert!(used(&mut fixture).iter().any(|&worker| worker >= 1000));
 }
@@ -57,11 +59,11 @@ fn the_window_moves_past_workers_that_die_or_drain_and_takes_in_those_that_join(
 fn thousands_of_forged_entries_change_nothing_for_a_running_master() {
     let mut fixture = Fixture::large(3, 0);
     fixture.settle();
-    let before = fixture.place(KEY).remove(0);
+    let (before, spread) = (fixture.place(KEY).remove(0), shares(&fixture.place_many(1), 3));
     forge(&mut fixture, 5000);
     fixture.roster.listed(Ok(fixture.listing.clone()), fixture.now);
     fixture.roster.plan(fixture.now);
-    assert_eq!(shares(&fixture.place_many(1), 3), [2; 3]);
+    assert_eq!(shares(&fixture.place_many(1), 3), spread);
     assert_eq!(fixture.first_slot(), before);
 }
 

@@ -3,10 +3,11 @@
 use std::ops::{Range, RangeInclusive};
 use std::time::Duration;
 
+use faro_format::AppId;
 use faro_net::message::Renew;
 use tokio::time::Instant;
 
-use super::Store;
+use super::{State, Store};
 use crate::guest::Guest;
 use crate::refusal::Refused;
 
@@ -19,6 +20,8 @@ pub struct Lease {
     pub heard: Instant,
     /// Everything is released. The lease stays only to refuse late pushes, and nothing extends it.
     pub stopped: bool,
+    /// The key by which its master signs what it leaves in ZooKeeper, or empty.
+    pub signer: Vec<u8>,
     /// Ascending, and no two touch.
     released: Vec<Range<u64>>,
 }
@@ -26,7 +29,7 @@ pub struct Lease {
 /// A lease that starts now.
 impl Default for Lease {
     fn default() -> Self {
-        Self { heard: Instant::now(), stopped: false, released: Vec::new() }
+        Self { heard: Instant::now(), stopped: false, signer: Vec::new(), released: Vec::new() }
     }
 }
 
@@ -77,16 +80,25 @@ impl Store {
         let (mut state, id) = (self.state.lock(), guest.party.app);
         state.evictions.check(id)?;
         state.ledger.hear(guest);
-        let renewed = state.ledger.edit(id, |app| {
-            let fetched = std::iter::from_fn(|| app.newly_fetched.pop_first()).take(MAX_FETCHED).collect();
-            (app.lease.apply(renew), fetched)
+        let fetched = state.ledger.edit(id, |app| {
+            // The length is checked so that a client cannot have the worker keep more than a key.
+            if renew.signer != app.lease.signer && renew.signer.len() == 32 {
+                app.lease.signer.clone_from(&renew.signer);
+                self.holdings.notify_one();
+            }
+            std::iter::from_fn(|| app.newly_fetched.pop_first()).take(MAX_FETCHED).collect()
         });
-        let (released, fetched) = renewed.unwrap_or_default();
+        self.release(&mut state, id, renew);
+        Ok(fetched.unwrap_or_default())
+    }
+
+    /// Frees what `renew` releases.
+    pub(super) fn release(&self, state: &mut State, id: AppId, renew: Renew) {
+        let released = state.ledger.edit(id, |app| app.lease.apply(renew)).unwrap_or_default();
         if !released.is_empty() {
             released.into_iter().for_each(|shuffles| state.sweep(id, shuffles));
             self.wake_all();
         }
-        Ok(fetched)
     }
 
     /// Gives every lease back `pause`, a time in which the worker could hear nobody.

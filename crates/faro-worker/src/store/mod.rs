@@ -11,6 +11,7 @@ mod flushing;
 mod lease;
 mod ledger;
 mod partitions;
+mod registry;
 mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -55,6 +56,8 @@ pub struct Store {
     pub work: Notify,
     /// Fires when pushes that are waiting may have to be refused, or a drain may be over.
     pub admission: Notify,
+    /// Has a permit when a shuffle may have come or gone.
+    holdings: Notify,
     boot: BootId,
     budget: Budget,
     lease: Duration,
@@ -86,9 +89,9 @@ impl Store {
     pub fn new(settings: &Settings, budget: Budget, boot: BootId, pool: Arc<Pool>, disks: Vec<String>) -> Self {
         let stats = Stats { memory_limit: settings.memory, index_limit: budget.index as u64, ..Stats::default() };
         let state = State { disks: disks.into_iter().map(DiskRecord::new).collect(), stats, ..State::default() };
-        let (work, admission) = Default::default();
+        let (work, admission, holdings) = Default::default();
         let (lease, flush_after) = (settings.lease, settings.flush_after);
-        Self { pool, work, admission, boot, budget, lease, flush_after, state: Mutex::new(state) }
+        Self { pool, work, admission, holdings, boot, budget, lease, flush_after, state: Mutex::new(state) }
     }
 
     /// Takes in a file of an earlier run, and starts its application's lease afresh.
@@ -122,6 +125,9 @@ impl Store {
         state.stats.push_latency.add(began.elapsed());
         if len > 0 {
             state.ledger.edit(replica.app, |app| {
+                if !app.shuffles.contains_key(&header.key.shuffle) {
+                    self.holdings.notify_one();
+                }
                 app.pushed_bytes += len;
                 let (added, raw) = (Usage { held: len, index: 0 }, Some(header.raw_bytes).filter(|&raw| raw > 0));
                 let shuffle = app.swap(header.key, Usage::default(), added, raw);
@@ -197,6 +203,7 @@ impl Store {
     fn wake_all(&self) {
         self.work.notify_waiters();
         self.admission.notify_waiters();
+        self.holdings.notify_one();
     }
 }
 

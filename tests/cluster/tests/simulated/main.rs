@@ -3,6 +3,7 @@
 mod contract;
 mod fetching;
 mod lifetime;
+mod membership;
 mod placement;
 mod pressure;
 mod pushing;

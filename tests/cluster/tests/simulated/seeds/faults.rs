@@ -20,6 +20,7 @@ pub enum Fault {
     Rot,
     Restart,
     RestartElsewhere,
+    LeaveAndJoin,
     Freeze,
     CutOff,
     Delay,
@@ -37,7 +38,7 @@ pub enum Fault {
 
 use Fault::*;
 
-pub const ALL: [Fault; 23] = [
+pub const ALL: [Fault; 24] = [
     Crash,
     PowerCut,
     DisksReplaced,
@@ -45,6 +46,7 @@ pub const ALL: [Fault; 23] = [
     Rot,
     Restart,
     RestartElsewhere,
+    LeaveAndJoin,
     Freeze,
     CutOff,
     Delay,
@@ -97,6 +99,7 @@ pub async fn inject(job: &Job, busy: Kind) {
         Crash | PowerCut | DisksReplaced | DeathForGood | Restart | RestartElsewhere => {
             end_process(job, fault, worker, span / 3).await
         }
+        LeaveAndJoin => leave_and_join(job, worker, span).await,
         Rot => job.cluster.disks(worker).iter().any(|disk| disk.flip(job.pick(1 << 30) as u64)),
         Disk(fault) => sicken_disks(job, fault, worker, span).await,
         Freeze | CutOff | Delay => trouble_link(job, fault, worker, span).await,
@@ -140,7 +143,16 @@ async fn end_process(job: &Job, fault: Fault, worker: usize, span: Duration) -> 
     sleep(span).await;
     let host = cluster.host(worker);
     cluster.start_on(worker, if fault == RestartElsewhere { job.spare_host.replace(host) } else { host }).await;
+    job.publish();
     met
+}
+
+async fn leave_and_join(job: &Job, worker: usize, span: Duration) -> bool {
+    job.unlisted.borrow_mut().insert(worker);
+    job.publish();
+    sleep(span).await;
+    job.unlisted.borrow_mut().remove(&worker);
+    job.publish() && span > Duration::from_secs(2) && job.cluster.held(worker) > 0
 }
 
 async fn sicken_disks(job: &Job, fault: DiskFault, worker: usize, span: Duration) -> bool {

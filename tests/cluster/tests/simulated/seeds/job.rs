@@ -30,12 +30,13 @@ const ABANDONED: &str = "an attempt was abandoned";
 const LONG_RECORD: &str = "a record had several pieces";
 const RANGE_READ: &str = "a range of maps was read";
 const FROM_DISK: &str = "a worker served from disk";
+const JOINED: &str = "a worker that joined late took data";
 const RERUN: &str = "data was lost and written again";
 const SURVIVED: &str = "a copy was destroyed and no failure was allowed";
 
 /// What a run of many seeds must have seen, besides each fault.
 pub fn events() -> impl Iterator<Item = String> {
-    let own = [SPECULATED, ABANDONED, LONG_RECORD, RANGE_READ, FROM_DISK, RERUN, SURVIVED];
+    let own = [SPECULATED, ABANDONED, LONG_RECORD, RANGE_READ, FROM_DISK, JOINED, RERUN, SURVIVED];
     own.into_iter().chain(RECOVERIES).map(String::from)
 }
 
@@ -62,6 +63,10 @@ pub struct Job {
     /// The only worker that may lose data. With none, any may.
     pub victim: Option<usize>,
     pub spare_host: Cell<usize>,
+    /// If the application knows only the service's name, whether that has IPv6 addresses too.
+    service: Option<bool>,
+    /// Workers that the name leaves out.
+    pub unlisted: RefCell<BTreeSet<usize>>,
     /// Workers that have a fault now.
     pub faulty: RefCell<BTreeSet<usize>>,
     /// Workers that may have lost data.
@@ -80,13 +85,23 @@ pub fn run(seed: u64) -> Run {
     plan.settings.flush_after = Duration::from_millis([100, 100, 500, 30_000][rng.usize(..4)]);
     simulate(plan, async move |cluster| {
         let replicas = [1, 2, 2, 2, 2, 2, 2, 3][rng.usize(..8)];
-        let app = cluster.app(&[("replicas", &replicas.to_string()), ("fallback", "false")]).await;
+        let settings = [("replicas", &*replicas.to_string()), ("fallback", "false")];
+        let service = (rng.u8(..3) == 0).then(|| rng.bool());
+        let app = match service {
+            Some(dual) => {
+                cluster.publish(1..workers, dual);
+                cluster.app_of_service(&settings).await
+            }
+            None => cluster.app(&settings).await,
+        };
         let (counts, faulty, harmed, sickened, dead, master_troubled) = Default::default();
         let job = Job {
             executors: RefCell::new((0..rng.usize(2..=3)).map(|index| start_executor(&app, index)).collect()),
             victim: (rng.u8(..3) > 0).then(|| rng.usize(..workers)),
             long_records: rng.u8(..25) == 0,
             spare_host: Cell::new(workers),
+            unlisted: RefCell::default(),
+            service,
             rng: RefCell::new(rng),
             cluster,
             app,
@@ -130,6 +145,12 @@ impl Job {
         self.executors.borrow().len()
     }
 
+    /// Has the service's name follow the workers. Returns whether the application uses it.
+    pub fn publish(&self) -> bool {
+        let listed = self.cluster.workers().filter(|worker| !self.unlisted.borrow().contains(worker));
+        self.service.map(|dual| self.cluster.publish(listed.map(|worker| self.cluster.host(worker)), dual)).is_some()
+    }
+
     /// Replaces an executor. Returns whether it was running a task.
     pub fn kill_executor(&self) -> bool {
         let index = self.pick(self.executors());
@@ -143,6 +164,7 @@ impl Job {
         let layout = if self.one_in(2) { Layout::Rows { fields: 3 } } else { Layout::Records };
         let spec = ShuffleSpec { layout, ..self.app.spec(1 + self.pick(6) as u32, partitions) };
         let shuffle = self.app.register(spec).await.unwrap().unwrap();
+        self.publish();
 
         let (written, read) = (Notify::new(), Cell::new(true));
         let maps = async {
@@ -168,6 +190,9 @@ impl Job {
             self.run_maps(&shuffle).await;
             assert!(self.run_reads(&shuffle).await, "the maps ran again, and their output is lost too");
         }
+        if self.service.is_some() && self.cluster.stats(0).pushes > 0 {
+            self.count(JOINED);
+        }
         if self.cluster.workers().any(|worker| self.cluster.stats(worker).fetched_from_disk > 0) {
             self.count(FROM_DISK);
         }
@@ -185,6 +210,10 @@ impl Job {
     async fn clean_up(&self, shuffle: &Shuffle) {
         for worker in self.dead.take() {
             self.cluster.start(worker).await;
+        }
+        if self.service.is_some() {
+            // Until the name is next resolved, a worker that has just moved is left to its lease.
+            sleep(Duration::from_millis(2500)).await;
         }
         if self.one_in(2) {
             self.app.driver.stop().await;
