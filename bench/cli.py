@@ -7,7 +7,7 @@ from pathlib import Path
 from bench import celeborn
 from bench.model import Options
 from bench.rig import CELEBORN, FARO, GNU_SORT, SPARK, TITLES
-from bench.suites import core, disk, fairness, links, scaling, stored, terasort, tls, tpch, varied
+from bench.suites import core, disk, fairness, links, scale, scaling, stored, terasort, tls, tpch, varied
 from harness.driver import spark_version
 from harness.systems import DIST, FARO_JAR, ROOT
 
@@ -16,6 +16,7 @@ SUITES = {
     "tpch": tpch.SUITE,
     "varied": varied.SUITE,
     "scaling": scaling.SUITE,
+    "scale": scale.SUITE,
     "stored": stored.SUITE,
     "disk": disk.SUITE,
     "fairness": fairness.SUITE,

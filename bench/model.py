@@ -30,6 +30,21 @@ class Figure(str, Enum):
     DEVICE_READ = "Bytes read from the device, MB"
     READ_CALLS = "Read calls by executors and servers"
     SENT = "Bytes sent over the executors' links, MB"
+    MASTER_START = "From a master's start to its first placed shuffle, ms"
+    PLACEMENT = "Placing a shuffle, ms"
+    HANDLE = "A shuffle's handle, KB"
+    CONNECTIONS = "A master's connections to workers"
+    HOLDERS = "Workers that hold the shuffle"
+    TOLD = "Workers to which the master sent anything"
+    WOKEN = "Workers that ZooKeeper woke"
+    FREED = "Until every worker has freed the shuffle, ms"
+    PINGS = "Requests to ZooKeeper in a second"
+    TRANSACTIONS = "ZooKeeper's transactions"
+    READS = "ZooKeeper's reads"
+    READ_BYTES = "Bytes read from ZooKeeper, KB"
+    EVENTS = "Watch events that ZooKeeper sent"
+    FAILED_PUSHES = "Tries at the dead worker"
+    REALLOCATIONS = "Reallocations"
 
 
 @dataclass

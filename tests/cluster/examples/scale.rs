@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use faro_cluster_tests::{Driver, Registered, log};
+use faro_cluster_tests::{Registered, log};
 use futures_util::future::try_join_all;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
@@ -52,7 +52,7 @@ fn start_and_place(cluster: &Registered) {
         for _ in 0..RUNS {
             let began = Instant::now();
             let placed = driver.run(driver.driver.register_shuffle(driver.spec(1, PARTITIONS)));
-            handle = handle.max(placed.expect("it is placed").expect("it does not fall back").to_bytes().len());
+            handle = handle.max(placed.expect("it is placed").to_bytes().len());
             place = place.max(began.elapsed());
         }
         connections = connections.max(driver.master.open());
@@ -139,7 +139,7 @@ fn zookeeper_load(cluster: &Registered) {
 /// Kills a worker of a shuffle's only slot, and then has every writer push at once.
 fn fail(cluster: &mut Registered) {
     log::begin();
-    let driver: Driver = cluster.driver(&[]);
+    let driver = cluster.driver(&[]);
     let shuffle = driver.run(driver.shuffle(WRITERS, 1));
     let executors: Vec<_> = (0..EXECUTORS).map(|index| driver.new_executor(index)).collect();
     let attempt = async |map: u32| {

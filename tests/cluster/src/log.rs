@@ -15,7 +15,7 @@ thread_local! {
 }
 
 /// Begins this thread's log afresh.
-pub(crate) fn begin() {
+pub fn begin() {
     static INSTALL: Once = Once::new();
     INSTALL.call_once(|| {
         tracing::subscriber::set_global_default(Keeper).expect("no other subscriber is set");
