@@ -61,7 +61,7 @@ struct Finding(Step, Verdict, String);
 
 pub async fn run(args: Args) -> Result<(), Failure> {
     let client = Client::new(&args.cluster)?;
-    let mut findings = vec![(credential(&client.identity), None)];
+    let mut findings = Vec::from_iter(credential(&client.identity).map(|finding| (finding, None)));
     match client.workers().await {
         Ok(workers) => findings.extend(examine(&client, workers).await?),
         Err(failure) if args.cluster.cluster.is_none() => return Err(failure),
@@ -84,8 +84,8 @@ pub async fn run(args: Args) -> Result<(), Failure> {
 }
 
 /// What can be said of a credential without asking a worker.
-fn credential(identity: &Identity) -> Finding {
-    let Some(pass) = identity.pass() else { return Finding(Step::Credentials, Verdict::Fine, "none given".into()) };
+fn credential(identity: &Identity) -> Option<Finding> {
+    let pass = identity.pass()?;
     let (name, fix) = (&pass.claims.name, "get a new file from the operator, who runs `faro credentials renew`");
     let (verdict, term) = match identity.expires().map(|at| (date(at), at - now())) {
         None => (Verdict::Fine, "does not expire".into()),
@@ -95,7 +95,7 @@ fn credential(identity: &Identity) -> Finding {
         }
         Some((at, _)) => (Verdict::Fine, format!("is valid until {at}")),
     };
-    Finding(Step::Credentials, verdict, format!("the file of {name} {term}"))
+    Some(Finding(Step::Credentials, verdict, format!("the file of {name} {term}")))
 }
 
 async fn examine(client: &Client, workers: Vec<Address>) -> Result<Vec<(Finding, Option<Address>)>, Failure> {

@@ -26,11 +26,11 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = HELP)]
 pub struct Args {
-    /// Where to listen; port 0 takes any free one
+    /// Where to listen; port 0 takes any free one, and the log names it
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7700")]
     listen: Address,
 
-    /// A directory for data, created if need be; give one for each disk
+    /// A directory for data, created if need be and locked while the worker runs; give one for each disk
     #[arg(long = "dir", value_name = "DIR", required = true)]
     dirs: Vec<PathBuf>,
 
@@ -78,11 +78,11 @@ pub struct Args {
 /// The flags that `faro worker` and `faro local` share.
 #[derive(clap::Args)]
 pub struct Tuning {
-    /// A worker's memory for data, indexes and buffers
+    /// A worker's memory for data, indexes and buffers; at least 24MiB, and about 6MiB more for each further --dir
     #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = units::size)]
     memory: u64,
 
-    /// How long to keep the data of an application that has gone quiet
+    /// How long to keep the data of an application that has gone quiet; at least 1s
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = units::duration)]
     lease: Duration,
 
@@ -94,11 +94,11 @@ pub struct Tuning {
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     dir_reserve: Option<u64>,
 
-    /// The most to store in each directory [default: no limit]
+    /// The most to store in each directory; at least 8MiB [default: no limit]
     #[arg(long, value_name = "SIZE", value_parser = units::size)]
     dir_cap: Option<u64>,
 
-    /// Threads that serve the network [default: half the cores, up to 16]
+    /// Threads that serve the network; each directory has five of its own besides [default: half the cores, up to 16]
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
 }

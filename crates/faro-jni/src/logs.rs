@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::io;
 use std::time::Duration;
 
+use faro_net::printable;
 use jni::objects::{JClass, JString};
 use jni::sys::jint;
 use jni::{EnvUnowned, jni_mangle};
@@ -57,7 +58,7 @@ impl MakeWriter<'_> for Line {
 
 impl io::Write for Line {
     fn write(&mut self, text: &[u8]) -> io::Result<usize> {
-        let line = format!("{:.1}{}", self.0.as_str(), String::from_utf8_lossy(text).trim());
+        let line = format!("{:.1}{}", self.0.as_str(), printable(String::from_utf8_lossy(text).trim()));
         let mut queue = QUEUE.lock();
         if queue.lines.len() < MAX_LINES {
             queue.lines.push_back(line);

@@ -68,5 +68,5 @@ pub use records::{
     BoundedPool, Bytewise, Canceller, Combiner, HashPartitioner, KeyOrder, MapStatus, MemoryPool, Partitioner, Plan,
     RangePartitioner, Reader, Shuffle, ShuffleManager, SpillStats, Writer,
 };
-pub use settings::Settings;
+pub use settings::{SETTINGS, Setting, Settings};
 pub use writer::{MAX_RECORD, MAX_SERIALIZED_PARTITIONS, MapOutput, PageWriter, WriterKind};

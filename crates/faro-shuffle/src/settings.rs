@@ -54,45 +54,101 @@ impl Default for Settings {
     }
 }
 
-type Setter = fn(&mut Settings, &str) -> Result<(), String>;
+/// One key of [`Settings`].
+pub struct Setting {
+    /// What follows the engine's prefix.
+    pub name: &'static str,
+    /// Its value when it is not given, as one would type it. Empty is none.
+    pub default: &'static str,
+    /// What the reference says of it.
+    pub meaning: &'static str,
+    set: fn(&mut Settings, &str) -> Result<(), String>,
+}
 
-const KEYS: [(&str, Setter); 8] = [
-    ("cluster", |settings, text| {
-        settings.cluster = (!text.is_empty()).then(|| text.parse()).transpose().map_err(|error| format!("{error}"))?;
-        Ok(())
-    }),
-    ("replicas", |settings, text| {
-        let replicas = text.parse().ok().filter(|replicas| (1..=MAX_REPLICAS).contains(replicas));
-        settings.replicas = replicas.ok_or(format!("write a whole number from 1 to {MAX_REPLICAS}"))?;
-        Ok(())
-    }),
-    ("fallback", |settings, text| {
-        settings.fallback = text.to_lowercase().parse().map_err(|_| "write true or false")?;
-        Ok(())
-    }),
-    ("master.port", |settings, text| {
-        settings.master_port = text.parse().map_err(|_| "write a port from 0 to 65535")?;
-        Ok(())
-    }),
-    ("worker.wait", |settings, text| {
-        let wait = text.to_lowercase().parse::<SignedDuration>().ok().and_then(|wait| Duration::try_from(wait).ok());
-        let limit =
-            || format!("write a time of at most {}s with its unit, such as 45s or 2min", LONGEST_WAIT.as_secs());
-        settings.worker_wait = wait.filter(|wait| *wait <= LONGEST_WAIT).ok_or_else(limit)?;
-        Ok(())
-    }),
-    ("credentials", |settings, text| {
-        settings.credentials = (!text.is_empty()).then(|| text.strip_prefix("file://").unwrap_or(text).into());
-        Ok(())
-    }),
-    ("dir", |settings, text| {
-        settings.dir = (!text.is_empty()).then(|| text.into());
-        Ok(())
-    }),
-    ("bypass.threshold", |settings, text| {
-        settings.bypass_threshold = text.parse().map_err(|_| "write a number of partitions, or 0")?;
-        Ok(())
-    }),
+/// Every key. `docs/settings.md` is made from these.
+pub const SETTINGS: &[Setting] = &[
+    Setting {
+        name: "cluster",
+        default: "",
+        meaning: "The workers: `HOST:PORT,HOST:PORT`, a name that leads to all of them, or `zk://HOST:PORT/faro`. \
+                  With none, the local store serves",
+        set: |settings, text| {
+            settings.cluster =
+                (!text.is_empty()).then(|| text.parse()).transpose().map_err(|error| format!("{error}"))?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "replicas",
+        default: "2",
+        meaning: "Copies of the data: 1 to 5, and no more than there are workers",
+        set: |settings, text| {
+            let replicas = text.parse().ok().filter(|replicas| (1..=MAX_REPLICAS).contains(replicas));
+            settings.replicas = replicas.ok_or(format!("write a whole number from 1 to {MAX_REPLICAS}"))?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "fallback",
+        default: "true",
+        meaning: "Whether a new shuffle that finds no usable worker goes to the local store, or fails. Under Spark's \
+                  dynamic allocation the default is `false`",
+        set: |settings, text| {
+            settings.fallback = text.to_lowercase().parse().map_err(|_| "write true or false")?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "master.port",
+        default: "0",
+        meaning: "The master's port in the driver. 0 takes any free one",
+        set: |settings, text| {
+            settings.master_port = text.parse().map_err(|_| "write a port from 0 to 65535")?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "worker.wait",
+        default: "30s",
+        meaning: "How long to wait for a worker to return when no other will do. At most `240s`",
+        set: |settings, text| {
+            let wait =
+                text.to_lowercase().parse::<SignedDuration>().ok().and_then(|wait| Duration::try_from(wait).ok());
+            let limit =
+                || format!("write a time of at most {}s with its unit, such as 45s or 2min", LONGEST_WAIT.as_secs());
+            settings.worker_wait = wait.filter(|wait| *wait <= LONGEST_WAIT).ok_or_else(limit)?;
+            Ok(())
+        },
+    },
+    Setting {
+        name: "credentials",
+        default: "",
+        meaning: "A tenant's file from `faro credentials`. Only the driver reads it",
+        set: |settings, text| {
+            settings.credentials = (!text.is_empty()).then(|| text.strip_prefix("file://").unwrap_or(text).into());
+            Ok(())
+        },
+    },
+    Setting {
+        name: "dir",
+        default: "",
+        meaning: "Where the local store makes its folder; with none, in the system's folder for temporary files. \
+                  Under Spark it writes Spark's own files instead",
+        set: |settings, text| {
+            settings.dir = (!text.is_empty()).then(|| text.into());
+            Ok(())
+        },
+    },
+    Setting {
+        name: "bypass.threshold",
+        default: "200",
+        meaning: "The most partitions for which the bypass writer is chosen. Under Spark the default is \
+                  `spark.shuffle.sort.bypassMergeThreshold`",
+        set: |settings, text| {
+            settings.bypass_threshold = text.parse().map_err(|_| "write a number of partitions, or 0")?;
+            Ok(())
+        },
+    },
 ];
 
 impl Settings {
@@ -106,7 +162,7 @@ impl Settings {
             let (key, value) = (key.trim(), value.trim());
             let lower = key.to_lowercase();
             let Some(name) = lower.strip_prefix(prefix) else { continue };
-            let Some((name, set)) = KEYS.iter().find(|(known, _)| *known == name) else {
+            let Some(Setting { name, set, .. }) = SETTINGS.iter().find(|known| known.name == name) else {
                 return Err(bad(format!("{key} is not a setting of Faro; {}", suggestion(prefix, name))));
             };
             if let Some(other) = seen.insert(name, value.to_owned()).filter(|other| !other.eq_ignore_ascii_case(value))
@@ -129,11 +185,13 @@ impl Settings {
 }
 
 fn suggestion(prefix: &str, name: &str) -> String {
-    let names = KEYS.map(|(known, _)| known);
-    let nearest = names.iter().map(|known| (strsim::damerau_levenshtein(name, known), known)).min();
+    let names = SETTINGS.iter().map(|known| known.name);
+    let nearest = names.clone().map(|known| (strsim::damerau_levenshtein(name, known), known)).min();
     match nearest {
         Some((..=3, known)) => format!("did you mean {prefix}{known}?"),
-        _ => format!("its settings are {}", names.map(|known| format!("{prefix}{known}")).join(", ")),
+        _ => {
+            format!("its settings are {}", names.map(|known| format!("{prefix}{known}")).collect::<Vec<_>>().join(", "))
+        }
     }
 }
 
@@ -143,6 +201,12 @@ mod tests {
 
     fn parse(pairs: &[(&str, &str)]) -> Result<Settings> {
         Settings::parse("x.faro.", pairs.iter().map(|(key, value)| (key.to_string(), value.to_string())))
+    }
+
+    #[test]
+    fn each_default_is_the_one_that_the_reference_gives() {
+        let pairs = SETTINGS.iter().map(|setting| (setting.name.to_owned(), setting.default.to_owned()));
+        assert_eq!(Settings::parse("", pairs).unwrap(), Settings::default());
     }
 
     #[test]

@@ -5,6 +5,8 @@
 //! A source replaces a list whole. An error names the source of its value.
 
 mod file;
+#[cfg(test)]
+mod reference;
 mod variables;
 
 use std::collections::BTreeMap;
