@@ -57,7 +57,7 @@ def parse(arguments: Sequence[str]) -> Options:
         parser.error("--conf takes KEY=VALUE")
     if not (options.tpch / "lineitem.parquet").exists():
         parser.error(f"{options.tpch} holds no TPC-H tables; `make bench` generates them")
-    if FARO in options.systems and not (options.dist / FARO_JAR).exists():
+    if any(system.startswith(FARO) for system in options.systems) and not (options.dist / FARO_JAR).exists():
         parser.error(f"{options.dist / FARO_JAR} is missing; `make dist` builds it")
     if CELEBORN in options.systems:
         if not (options.celeborn and celeborn.client_jar(options.celeborn)):

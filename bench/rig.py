@@ -19,13 +19,14 @@ from harness.spark import Stages
 from harness.systems import System
 
 SPARK, CELEBORN, FARO = "spark", "celeborn", "faro"
-FARO_TLS = "faro-tls"
+FARO_TLS, FARO_LOCAL = "faro-tls", "faro-local"
 GNU_SORT = "gnu-sort"
 TITLES = {
     SPARK: "Spark's own",
     CELEBORN: "Celeborn, tuned",
     FARO: "Faro",
     FARO_TLS: "Faro with TLS",
+    FARO_LOCAL: "Faro, local",
     GNU_SORT: "GNU sort",
 }
 MB = 10**6
@@ -76,6 +77,8 @@ def start_system(
 ) -> contextlib.AbstractContextManager[System]:
     if name == FARO:
         return systems.faro(flags=faro_flags, dist=options.dist)
+    if name == FARO_LOCAL:
+        return contextlib.nullcontext(systems.faro_local(options.dist))
     if name == FARO_TLS:
         return secured(flags=faro_flags, dist=options.dist)
     if name == CELEBORN and options.celeborn:

@@ -39,6 +39,11 @@ def faro_settings(addresses: Iterable[str]) -> dict[str, str]:
     }
 
 
+def faro_local(dist: Path = DIST) -> System:
+    """Faro's local store, which has no servers."""
+    return System(dist / FARO_JAR, {"spark.shuffle.manager": FARO_MANAGER})
+
+
 @contextlib.contextmanager
 def faro(hosts: Sequence[Host] = (LOOPBACK,) * 3, flags: Sequence[str] = (), dist: Path = DIST) -> Iterator[System]:
     """Faro with a worker on each of `hosts`."""

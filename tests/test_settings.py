@@ -1,4 +1,4 @@
-"""Spark settings: a bad one is refused by name, and without a cluster Spark's own shuffle serves."""
+"""Spark settings: a bad one is refused by name, and without a cluster the local store serves."""
 
 import re
 

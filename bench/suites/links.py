@@ -23,7 +23,7 @@ def run(system: str, options: Options) -> Iterator[Result]:
     with contextlib.ExitStack() as stack:
         hosts = stack.enter_context(network.hosts(5, options.rate))
         executors, workers = hosts[:2], hosts[2:]
-        shuffle = systems.System()
+        shuffle = systems.faro_local(options.dist) if system == rig.FARO_LOCAL else systems.System()
         if system == rig.FARO:
             shuffle = stack.enter_context(systems.faro(workers, ["--insecure"], options.dist))
         driver = stack.enter_context(launch(shuffle.jar, network.HUB))

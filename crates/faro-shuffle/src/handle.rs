@@ -88,10 +88,6 @@ struct Wire {
     stream: bool,
     #[prost(bool, tag = "6")]
     digest: bool,
-    #[prost(message, optional, tag = "7")]
-    remote: Option<remote::Ticket>,
-    #[prost(message, optional, tag = "10")]
-    local: Option<local::Ticket>,
     #[prost(bool, tag = "11")]
     combine: bool,
     #[prost(bool, tag = "12")]
@@ -101,6 +97,11 @@ struct Wire {
     writer: u32,
     #[prost(bytes = "vec", optional, tag = "15")]
     secret: Option<Vec<u8>>,
+    /// The tickets come last, so that a handle which is cut short has none.
+    #[prost(message, optional, tag = "30")]
+    remote: Option<remote::Ticket>,
+    #[prost(message, optional, tag = "31")]
+    local: Option<local::Ticket>,
 }
 
 impl ShuffleHandle {

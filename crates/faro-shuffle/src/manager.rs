@@ -139,7 +139,7 @@ impl PageManager {
         let secret = self.settings.encrypt.then(ShuffleSecret::random);
         let handle = ShuffleHandle { spec, writer, secret, ticket: Arc::new(ticket) };
         let store = match handle.store() {
-            StoreKind::Remote => "goes to the workers".into(),
+            StoreKind::Remote => "is pushed to the cluster".into(),
             StoreKind::Local { reason } => format!("stays on local disks ({reason})"),
         };
         tracing::info!("shuffle {} {store}, through the {writer} writer: {why}", spec.id);

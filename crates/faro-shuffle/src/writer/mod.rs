@@ -175,9 +175,10 @@ impl PageWriter {
         }
     }
 
-    /// Stores all submitted pages, and gives up the whole grant, which it returns.
+    /// Stores all that it has taken, and gives up the whole grant, which it returns.
     pub async fn spill(&mut self) -> Result<usize> {
         self.check()?;
+        self.submit_open_page()?;
         self.drain(0).await?;
         self.buffer.shrink();
         Ok(std::mem::take(&mut self.granted))

@@ -281,7 +281,7 @@ fn a_handle_of_another_version_is_refused_by_name_and_a_damaged_one_causes_no_pa
         let bytes = app.shuffle(1, 4).await.handle.to_bytes();
         assert_eq!(ShuffleHandle::from_bytes(&bytes).unwrap().to_bytes(), bytes);
         let newer = [&[bytes[0] + 1], &bytes[1..]].concat();
-        assert_fails(ShuffleHandle::from_bytes(&newer), Setting, &["version 2", "version 1"]);
+        assert_fails(ShuffleHandle::from_bytes(&newer), Setting, &["version 3", "version 2"]);
         for len in 0..bytes.len() {
             assert_fails(ShuffleHandle::from_bytes(&bytes[..len]), Misuse, &["not a shuffle's handle"]);
             let mut flipped = bytes.clone();
