@@ -66,6 +66,8 @@ def test_new_shuffle_with_no_worker_falls_back_until_one_returns(driver, cluster
     local = StagedJob(source.repartition(3, "w0"))
     (line,) = seen.lines("falls back to local disks: no worker is usable")
     assert all(node.address in line.text for node in cluster.nodes)
+    assert seen.lines("stays on local disks .no worker is usable.* through the bypass writer")
+    assert not spark.sparkContext._jsc.sc().shuffleDriverComponents().supportsReliableStorage()
 
     cluster.start()
     cluster.await_master()

@@ -13,7 +13,7 @@ FETCHER_LOG = """
 logger.fetcher.name = org.apache.spark.storage.ShuffleBlockFetcherIterator
 logger.fetcher.level = info
 """
-QUICK_CONFORMANCE = ("every_type", "without_columns", "true_sizes", "skewed_join", "by_map", "jvm_records")
+QUICK_CONFORMANCE = ("without_columns", "skewed_join", "by_map")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -71,24 +71,13 @@ def test_io_encryption_hides_the_rows(driver, start_local, encrypted):
     assert job.digest() == digest(source)
 
 
-@pytest.mark.parametrize(
-    "conf",
-    [
-        {"spark.shuffle.push.enabled": "true"},
-        pytest.param(
-            {"spark.shuffle.sort.io.plugin.class": "org.apache.spark.shuffle.KubernetesLocalDiskShuffleDataIO"},
-            marks=pytest.mark.slow,
-        ),
-    ],
-    ids=["push", "plugin"],
-)
-def test_spark_keeps_the_shuffle_for_what_only_it_can_do(driver, start_local, conf):
-    spark = start_local(conf, master="local[1]")
+def test_spark_keeps_the_shuffle_when_it_is_to_push(driver, start_local):
+    spark = start_local({"spark.shuffle.push.enabled": "true"}, master="local[1]")
     source, seen = keyed(spark, 1000, 1), Evidence(driver, spark)
     job = StagedJob(source.repartition(1, "k"))
     assert map_outputs(driver, seen)[0].data.read_bytes().startswith(b"LZ4Block")
     assert job.digest() == digest(source)
-    assert f"Spark's own shuffle serves shuffle 0: {next(iter(conf))} is" in seen.log()
+    assert "Spark's own shuffle serves shuffle 0: spark.shuffle.push.enabled is set" in seen.log()
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@ package org.apache.spark.shuffle.faro;
 
 import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertNull;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
@@ -23,6 +24,16 @@ class SparkSettingsTest {
                 new FaroShuffleManager(conf.set("spark.faro.cluster", "127.0.0.1:1,127.0.0.1:2"), true);
         manager.stop();
         return manager.isReliable();
+    }
+
+    @Test
+    void aStoragePluginOfTheUsersKeepsSparksOwnShuffleEvenOnceFaroHasWrappedIt() {
+        isReliableWithACluster();
+        assertNull(new SparkSettings(conf).whyNotLocal());
+        conf.set(SparkSettings.PLUGIN, "com.example.Storage");
+        assertTrue(new SparkSettings(conf).whyNotLocal().contains("is com.example.Storage"));
+        isReliableWithACluster();
+        assertTrue(new SparkSettings(conf).whyNotLocal().contains("is com.example.Storage"));
     }
 
     @ParameterizedTest
