@@ -30,8 +30,8 @@
 //! # Keyed records, for engines in Rust
 //!
 //! A [`ShuffleManager`] registers a [`Plan`], which has a [`Partitioner`] and may have a [`Combiner`] and a
-//! [`KeyOrder`]. The [`Shuffle`] gives each map attempt a [`Writer`], which ends in a [`MapStatus`], and the statuses of
-//! the winning attempts give each reduce task a [`Reader`]. Shuffles and statuses cross between processes as bytes.
+//! [`KeyOrder`]. The [`Shuffle`] gives each map attempt a [`Writer`], which ends in a [`MapStatus`], and the statuses
+//! of the winning attempts give each reduce task a [`Reader`]. Shuffles and statuses cross between processes as bytes.
 //! Writers and readers spill and merge within what a [`MemoryPool`] grants. These calls block, and need no runtime.
 //!
 //! # Pages, for engines that sort and combine by themselves

@@ -35,8 +35,8 @@ impl ShuffleManager {
         Self::new(Settings { dir: Some(dir.into()), ..Settings::default() }, pool)
     }
 
-    /// A manager that keeps two copies of its shuffles on the workers of `cluster`, and never falls back to local files.
-    /// It spills in the system's folder for temporary files.
+    /// A manager that keeps two copies of its shuffles on the workers of `cluster`, and never falls back to local
+    /// files. It spills in the system's folder for temporary files.
     ///
     /// ```no_run
     /// use faro_shuffle::{BoundedPool, ShuffleManager};

@@ -9,8 +9,8 @@ use parking_lot::Mutex;
 
 /// An engine's memory manager. It only counts: consumers allocate what they are granted.
 ///
-/// A consumer is a writer's buffer or a sorter. It calls [`join`](Self::join) first and [`leave`](Self::leave) last, and
-/// releases all that it acquired, also after an error or a panic.
+/// A consumer is a writer's buffer or a sorter. It calls [`join`](Self::join) first and [`leave`](Self::leave) last,
+/// and releases all that it acquired, also after an error or a panic.
 ///
 /// ```
 /// use faro_shuffle::MemoryPool;

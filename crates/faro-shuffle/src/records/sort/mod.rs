@@ -1,7 +1,7 @@
 //! Orders and combines any number of records within a budget, for writers and readers alike.
 //!
-//! Records gather in a [`Table`]. When the pool grants no more, the table is sorted and spilled as a run, and in the end
-//! the runs are merged. The sort is stable. At most two files are open, however many runs there are.
+//! Records gather in a [`Table`]. When the pool grants no more, the table is sorted and spilled as a run, and in the
+//! end the runs are merged. The sort is stable. At most two files are open, however many runs there are.
 
 mod merge;
 mod spill;
