@@ -4,7 +4,6 @@
 //! length, and a checksum of the prefix so far and the header. Payloads are blocks, which carry checksums of their
 //! own. Lengths are checked before anything is allocated, and an idle connection holds no buffer.
 
-use std::io::ErrorKind;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut};
@@ -85,12 +84,10 @@ impl FrameReader {
     pub async fn header<H: Header>(&mut self, idle: Duration, max_header: usize) -> Result<Option<H>, NetError> {
         self.skip_payload().await?;
         let mut prefix = [0; PREFIX];
-        let first = match within(idle, self.stream.read(&mut prefix)).await? {
-            Ok(0) => return Ok(None),
-            // Frames say where they end, so a close between them needs no notice from TLS.
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => return Ok(None),
-            read => read?,
-        };
+        let first = within(idle, self.stream.read(&mut prefix)).await??;
+        if first == 0 {
+            return Ok(None);
+        }
         self.read(&mut &mut prefix[first..], PREFIX - first).await?;
         if prefix.starts_with(&[tls::HANDSHAKE, 3]) {
             return Err(NetError::Malformed("this is TLS, and this side runs without credentials".into()));

@@ -31,6 +31,8 @@ struct Secured {
     address: Address,
     identity: Identity,
     boot: u64,
+    /// The bytes of all payloads so far.
+    carried: u64,
 }
 
 impl Session {
@@ -61,7 +63,7 @@ impl Session {
         let (mut hello, keys) = (identity.hello.clone(), identity.keys());
         if let Some(keys) = &keys {
             let (secured, channel) = within(SILENCE, Box::pin(tls::connect(stream, keys.tls.clone()))).await??;
-            stream = secured;
+            stream = Box::new(secured);
             hello.proofs = keys.passes.iter().map(|pass| pass.prove(&channel)).collect();
         }
         let (reader, writer) = frame::split(stream, SILENCE);
@@ -71,15 +73,18 @@ impl Session {
         };
         session.secured = keys.map(|keys| {
             let (env, address, identity) = (env.clone(), address.clone(), identity.clone());
-            Box::new(Secured { keys, env, address, identity, boot: welcome.boot })
+            Box::new(Secured { keys, env, address, identity, boot: welcome.boot, carried: 0 })
         });
         Ok((session, welcome))
     }
 
-    /// Moves to a new connection if the credentials have changed, since the server ends the old ones in time.
+    /// Moves to a new connection if the credentials have changed, since the server ends the old ones in time, and well
+    /// before the keys of TLS wear out.
     async fn keep_current(&mut self) -> Result<(), NetError> {
-        let Some(Secured { keys, env, address, identity, boot }) = self.secured.as_deref() else { return Ok(()) };
-        if identity.keys().is_some_and(|newest| !Arc::ptr_eq(&newest, keys)) {
+        let Some(Secured { keys, env, address, identity, boot, carried }) = self.secured.as_deref() else {
+            return Ok(());
+        };
+        if *carried > tls::KEY_LIFE / 2 || identity.keys().is_some_and(|newest| !Arc::ptr_eq(&newest, keys)) {
             let (session, welcome) = Box::pin(Self::open(env, address, identity)).await?;
             if welcome.boot != *boot {
                 return Err(NetError::Broken("the server has restarted".into()));
@@ -92,10 +97,14 @@ impl Session {
     /// Sends a request, and returns the reply with its payload. A refusal is an error.
     pub async fn call(&mut self, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
         self.keep_current().await?;
-        self.exchange(request, payload).await.map_err(|error| match error {
+        let reply = self.exchange(request, payload).await.map_err(|error| match error {
             NetError::Version(_) => NetError::Malformed("its version is not that of the greeting".into()),
             error => error,
-        })
+        })?;
+        if let Some(secured) = &mut self.secured {
+            secured.carried += (payload.len() + reply.1.len()) as u64;
+        }
+        Ok(reply)
     }
 
     async fn exchange(&mut self, request: &Request, payload: &[u8]) -> Result<(Reply, Bytes), NetError> {
