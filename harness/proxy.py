@@ -83,9 +83,32 @@ class Proxy:
         with client, contextlib.suppress(OSError), socket.create_connection(target) as worker:
             with self._lock:
                 self._sockets |= {client, worker}
-            _Connection(client, worker, self._relay).run()
+            self._carry(client, worker)
             with self._lock:
                 self._sockets -= {client, worker}
+
+    def _carry(self, client: socket.socket, worker: socket.socket) -> None:
+        _Connection(client, worker, self._relay).run()
+
+
+class Tap(Proxy):
+    """Passes on any bytes, TLS among them, and keeps those of each direction of each connection."""
+
+    def __init__(self, target_port: int) -> None:
+        super().__init__(target_port, lambda frame: [frame.raw])
+        self.streams: list[bytearray] = []
+
+    def _carry(self, client: socket.socket, worker: socket.socket) -> None:
+        threading.Thread(target=self._copy, args=[worker, client], daemon=True).start()
+        self._copy(client, worker)
+
+    def _copy(self, source: socket.socket, sink: socket.socket) -> None:
+        self.streams.append(seen := bytearray())
+        with contextlib.suppress(OSError):
+            while piece := source.recv(1 << 16):
+                seen += piece
+                sink.sendall(piece)
+        _hang_up([source, sink])
 
 
 class _Connection:

@@ -26,9 +26,9 @@ impl Network for Far {
         match self {
             Self::Unanswered => std::future::pending().await,
             Self::Silent => tokio::spawn(async move {
- sleep(Duration::from_secs(60)).await;
- drop(far);
-}),
+                sleep(Duration::from_secs(60)).await;
+                drop(far);
+            }),
             Self::Serving(gate) => {
                 let (gate, mut connection) = (gate.clone(), Connection::new(Box::new(far)));
                 tokio::spawn(async move { drop(connection.handshake(&gate, |_, _| Ok(Welcome::default())).await) })

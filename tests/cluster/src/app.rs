@@ -34,7 +34,11 @@ impl App {
         let cluster = workers.iter().map(ToString::to_string).collect::<Vec<_>>().join(",");
         let pairs = settings.iter().copied().chain([("cluster", cluster.as_str())]);
         let pairs = pairs.map(|(key, value)| (format!("faro.{key}"), value.to_owned()));
-        let settings = Settings::parse("faro.", pairs).expect("the settings are valid");
+        Self::with_settings(Settings::parse("faro.", pairs).expect("the settings are valid"), host, env).await
+    }
+
+    /// Starts the master on `host`.
+    pub async fn with_settings(settings: Settings, host: &str, env: impl Fn(Node) -> Env + 'static) -> Self {
         let [driver, executor] = [Node::Driver, Node::Executor(0)].map(|node| manager(&settings, env(node)));
         let options = MasterOptions { bind_host: host.into(), advertise_host: host.into(), app: AppInfo::default() };
         driver.start_master(options).await.expect("the master starts");

@@ -41,7 +41,13 @@ fn tenants_are_added_renewed_revoked_and_shown_without_their_secrets() {
         let ran = credentials(root.path(), line).expect(code, words);
         said += &(ran.out + &ran.err);
     }
-    let texts: String = root.path().join("k").read_dir().unwrap().map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    let texts: String = root
+        .path()
+        .join("k")
+        .read_dir()
+        .unwrap()
+        .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
+        .collect();
     let long_words: Vec<_> = texts.split(['"', '\n']).filter(|word| word.len() > 40 && !word.contains(' ')).collect();
     assert!(long_words.len() > 10 && long_words.iter().all(|word| !said.contains(word)));
 }
@@ -54,7 +60,9 @@ fn a_worker_with_credentials_serves_the_bench_only_with_a_tenants() {
     let (_worker, address) = Running::worker(&root.path().join("data"), &["--credentials", &file("worker.toml")]);
     let bench = |flags: &[&str]| run(faro(&["bench", "--cluster", &address, "--size", "8MiB"]).args(flags));
     bench(&["--credentials", &file("default.toml")]).expect(0, &["intact"]);
-    for (ran, reason) in [(bench(&[]), "demands credentials"), (bench(&["--credentials", &file("operator.toml")]), "may not")] {
+    for (ran, reason) in
+        [(bench(&[]), "demands credentials"), (bench(&["--credentials", &file("operator.toml")]), "may not")]
+    {
         assert!(ran.code != 0 && ran.err.contains(reason), "{ran:?}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod changes;
 mod check;
+mod credentials;
 mod inspect;
 mod rig;
 mod running;

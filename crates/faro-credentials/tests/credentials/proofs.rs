@@ -60,6 +60,7 @@ fn no_key_serves_another_purpose() {
             relabelled.purpose = other.purpose;
             assert_eq!(judge(&authority, &relabelled).is_ok(), pass == other, "{pass:?} as {other:?}");
         }
+        assert!(!format!("{pass:?} {:?}", pass.prove(CHANNEL)).contains('['), "no bytes are shown");
         assert_eq!(pass.for_tasks().is_some(), pass.purpose() == Purpose::Master);
     }
 }
@@ -116,11 +117,12 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 200, rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
     #[test]
-    fn a_changed_proof_is_refused_or_says_the_same(at: prop::sample::Index, bit in 0..8) {
+    fn a_changed_proof_is_refused_or_says_the_same(at: prop::sample::Index, bit in 0..8_u32) {
         let (authority, pass) = tenant();
         let proof = pass.prove(CHANNEL);
         let mut bytes = proof.encode_to_vec();
-        *at.get_mut(&mut bytes) ^= 1 << bit;
+        let at = at.index(bytes.len());
+        bytes[at] ^= 1_u8 << bit;
         if let Ok(changed) = faro_credentials::Proof::decode(&bytes[..]) {
             prop_assert!(changed == proof || authority.worker.verify(&changed, CHANNEL, NOW).is_err());
         }

@@ -82,7 +82,18 @@ impl Records {
     pub fn new(stream: Box<dyn Stream>, secrets: ExtractedSecrets) -> io::Result<Self> {
         let (sealing, opening) = (Key::new(secrets.tx)?, Key::new(secrets.rx)?);
         let (outgoing, incoming) = Default::default();
-        Ok(Self { stream, sealing, sealed_bytes: 0, outgoing, sent: 0, stride: LEAST_STRIDE, opening, incoming, opened: 0, plain: 0..0 })
+        Ok(Self {
+            stream,
+            sealing,
+            sealed_bytes: 0,
+            outgoing,
+            sent: 0,
+            stride: LEAST_STRIDE,
+            opening,
+            incoming,
+            opened: 0,
+            plain: 0..0,
+        })
     }
 
     fn seal(&mut self, data: &[u8]) -> io::Result<()> {
