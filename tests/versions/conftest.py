@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from harness import systems
+from harness.credentials import secured
 from harness.homes import Home, java_home
 from harness.releases import classpaths
 
@@ -28,9 +29,9 @@ def new_home(tmp_path):
 
 @pytest.fixture(params=["local", "workers"])
 def store(request):
-    """Faro with no cluster, and with three workers."""
+    """Faro with no cluster, and with three workers that speak TLS."""
     if request.param == "local":
         yield systems.System(conf={"spark.shuffle.manager": systems.FARO_MANAGER})
     else:
-        with systems.faro() as cluster:
+        with secured() as cluster:
             yield cluster

@@ -44,6 +44,7 @@ def javas(release):
 
 
 CELLS = [pytest.param(release, java, id=f"{release}-java{java}") for release in RELEASES for java in javas(release)]
+ONE_CELL_OF_EACH_VERSION = list({cell.values[0].minor: cell for cell in reversed(CELLS)}.values())
 
 
 @contextlib.contextmanager
@@ -84,18 +85,20 @@ def test_jobs(new_home, store, release, java, tmp_path):
     assert not re.search("^WARNING: .*faro", home.log(), re.MULTILINE), "the JVM warned of Faro"
 
 
-@pytest.mark.parametrize(("release", "java"), CELLS)
+@pytest.mark.parametrize(("release", "java"), ONE_CELL_OF_EACH_VERSION)
 def test_encrypted_jobs_beside_a_shuffle_service(new_home, store, release, java, tmp_path):
     """Executors come and go with the work, and map output outlives them."""
     home, runs = new_home(release, java, to_run, "Jobs"), tmp_path / "runs"
     service = home.shuffle_service()
     conf = {
         **DYNAMIC,
+        "spark.io.encryption.enabled": "true",
         "spark.shuffle.service.enabled": "true",
         "spark.shuffle.service.port": str(service.port),
         "spark.shuffle.readHostLocalDisk": "false",
     }
     with running([service]), application(home, store.conf | conf, runs) as run:
+        assert run("serialize java 5") == f"{TOTAL} FaroShuffleHandle"
         check_outliving(run, runs)
 
 

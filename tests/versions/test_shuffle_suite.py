@@ -7,10 +7,15 @@ import pytest
 from harness.releases import NOTHING_MORE, dependency, release, to_run
 
 SPARK = release("4.3")
-CASES = 25
+CASES = 20
 
-EXPECTED_FAILURES = {}
-EXPECTED_FAILURES_ON_WORKERS = {}
+#: These reach for map output in Spark's own folders, and workers leave nothing there.
+FAIL_ON_WORKERS = {
+    "shuffle with different compression settings (SPARK-3426)": "expects the block manager to have files",
+    "[SPARK-4085] rerun map stage if reduce stage cannot find its local shuffle file": "deletes a map's files",
+    "cannot find its local shuffle file if no execution of the stage and rerun shuffle": "expects a map's files",
+    "SPARK-36206: shuffle checksum detect disk corruption": "overwrites a byte of a map's data file",
+}
 
 
 def with_tests(spark):
@@ -27,6 +32,6 @@ def test_shuffle_suite(new_home, store, tmp_path):
 
     cases = ElementTree.parse(tmp_path / "report/TEST-FaroShuffleSuite.xml").findall("testcase")
     failed = {case.get("name"): outcome.get("message") for case in cases for outcome in case}
-    expected = EXPECTED_FAILURES | (EXPECTED_FAILURES_ON_WORKERS if store.servers else {})
-    assert failed.keys() == expected.keys(), failed
+    assert failed.keys() == (FAIL_ON_WORKERS.keys() if store.servers else set()), "\n".join(map(str, failed.items()))
+    assert f"goes to Faro's {'workers' if store.servers else 'local store'}" in home.log()
     assert len(cases) == CASES

@@ -73,6 +73,10 @@ public final class FaroShuffleManager extends ManagerBase {
         if (hasCluster || whyNotLocal == null) {
             startApplication();
             registered.drainCollected(this::releaseIfNeverRun);
+            if (registered.contains(shuffleId)) {
+                // Spark's own manager lets a caller register an id again.
+                unregisterShuffle(shuffleId);
+            }
             RecordFormat format = RecordFormat.of(dependency);
             ShuffleSpec spec = new ShuffleSpec(
                     shuffleId,

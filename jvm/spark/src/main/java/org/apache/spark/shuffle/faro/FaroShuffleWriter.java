@@ -42,7 +42,8 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
         this.client = client;
         this.files = files;
         this.handle = handle;
-        this.mapId = handle.isLocal() ? SparkBlocks.fileId(mapId, context.partitionId()) : mapId;
+        // Workers need an id that no other attempt has, whichever one the caller chose.
+        this.mapId = handle.isLocal() ? SparkBlocks.fileId(mapId, context.partitionId()) : context.taskAttemptId();
         this.context = context;
         this.metrics = metrics;
     }

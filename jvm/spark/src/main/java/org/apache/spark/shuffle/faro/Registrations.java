@@ -19,6 +19,10 @@ final class Registrations {
         entries.remove(shuffleId);
     }
 
+    boolean contains(int shuffleId) {
+        return entries.containsKey(shuffleId);
+    }
+
     boolean isOnWorkers(int shuffleId) {
         Entry entry = entries.get(shuffleId);
         return entry != null && !entry.local;
