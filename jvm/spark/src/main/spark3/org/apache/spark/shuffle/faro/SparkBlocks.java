@@ -128,7 +128,8 @@ final class SparkBlocks {
                         DAMAGED,
                         algorithm);
         if (cause == Cause.DISK_ISSUE) {
-            return "Spark's checksum shows that it was damaged on disk";
+            // It ends in Spark's own words, which operators search their logs for.
+            return "Spark's checksum shows that it was damaged on disk (corrupted due to DISK_ISSUE)";
         }
         return cause == Cause.NETWORK_ISSUE ? "Spark's checksum shows that it is whole on disk" : null;
     }
