@@ -122,11 +122,13 @@ public final class Jobs {
         ((ShuffledRDD<?, ?, ?>) shuffled.rdd()).setSerializer(serializer);
         ShuffleDependency<?, ?, ?> dependency = (ShuffleDependency<?, ?, ?>)
                 shuffled.rdd().dependencies().iterator().next();
-        return total(shuffled.coalesce(3)) + " " + dependency.shuffleHandle().getClass().getSimpleName();
+        return total(shuffled.coalesce(3)) + " "
+                + dependency.shuffleHandle().getClass().getSimpleName();
     }
 
     private boolean sort() {
-        List<Long> sorted = pairs().mapToPair(Tuple2::swap).sortByKey(false, 3).keys().collect();
+        List<Long> sorted =
+                pairs().mapToPair(Tuple2::swap).sortByKey(false, 3).keys().collect();
         return sorted.size() == RECORDS && IntStream.range(0, RECORDS).allMatch(i -> sorted.get(i) == RECORDS - 1 - i);
     }
 
@@ -136,10 +138,13 @@ public final class Jobs {
         Dataset<Row> left = spark.range(0, RECORDS, 1, MAPS)
                 .selectExpr("IF(id % 2 = 0, 0, id % " + KEYS + ") AS k", "id", "md5(string(id)) AS pad");
         // Spark cannot foresee how few rows pass, so only adaptive execution may broadcast them.
-        Dataset<Row> right = spark.range(0, 200 * KEYS, 1, 2).where("id + 0 < " + KEYS).selectExpr("id AS k", "id + 1 AS w");
-        Dataset<Row> total = left.join(right, "k").agg(expr("count(*)"), expr("sum(IF(pad = md5(string(id)), id * w, 0))"));
+        Dataset<Row> right =
+                spark.range(0, 200 * KEYS, 1, 2).where("id + 0 < " + KEYS).selectExpr("id AS k", "id + 1 AS w");
+        Dataset<Row> total =
+                left.join(right, "k").agg(expr("count(*)"), expr("sum(IF(pad = md5(string(id)), id * w, 0))"));
         Row row = total.collectAsList().get(0);
-        return row.get(0) + " " + row.get(1) + " " + total.queryExecution().executedPlan().toString().replace('\n', ' ');
+        return row.get(0) + " " + row.get(1) + " "
+                + total.queryExecution().executedPlan().toString().replace('\n', ' ');
     }
 
     /** Each map's first attempt writes all of its output and then fails. Counts the records by map and attempt. */
@@ -152,9 +157,12 @@ public final class Jobs {
                 });
             }
             String stamp = map + ":" + task.attemptNumber();
-            return IntStream.range(0, KEYS).mapToObj(key -> new Tuple2<>(key, stamp)).iterator();
+            return IntStream.range(0, KEYS)
+                    .mapToObj(key -> new Tuple2<>(key, stamp))
+                    .iterator();
         });
-        return new TreeMap<>(stamped.partitionBy(new HashPartitioner(3)).values().countByValue());
+        return new TreeMap<>(
+                stamped.partitionBy(new HashPartitioner(3)).values().countByValue());
     }
 
     /** A shuffle whose maps record their runs. If asked, the last one ends its executor the first time that it runs. */
@@ -177,11 +185,11 @@ public final class Jobs {
 
     private boolean awaitExecutors(int count) throws InterruptedException {
         // The driver counts as one.
-        BooleanSupplier reached = () -> SparkEnv.get().blockManager().master().getMemoryStatus().size() == count + 1;
+        BooleanSupplier reached =
+                () -> SparkEnv.get().blockManager().master().getMemoryStatus().size() == count + 1;
         for (int tries = 0; tries < 1200 && !reached.getAsBoolean(); tries++) {
             Thread.sleep(50);
         }
         return reached.getAsBoolean();
     }
-
 }
