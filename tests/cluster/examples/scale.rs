@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 
 use faro_cluster_tests::{Registered, log};
 use futures_util::future::try_join_all;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 const SECOND: Duration = Duration::from_secs(1);
 const PARTITIONS: u32 = 100_000;
@@ -25,8 +24,6 @@ fn millis(time: Duration) -> f64 {
 
 fn main() {
     let workers = std::env::args().nth(1).map_or(1500, |count| count.parse().expect("a number of workers"));
-    let most = getrlimit(Resource::Nofile).maximum;
-    setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).expect("the soft limit can be raised");
     let mut cluster = Registered::new(40 * SECOND);
     for index in 0..workers {
         cluster.settings.zone = format!("us-east-1{}", ["a", "b", "c"][index % 3]);

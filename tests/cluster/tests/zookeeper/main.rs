@@ -3,6 +3,7 @@
 mod access;
 mod faults;
 mod finding;
+mod large;
 mod releases;
 
 use std::time::Duration;
