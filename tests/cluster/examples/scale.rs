@@ -23,7 +23,16 @@ fn millis(time: Duration) -> f64 {
 }
 
 fn main() {
-    let workers = std::env::args().nth(1).map_or(1500, |count| count.parse().expect("a number of workers"));
+    measure(std::env::args().nth(1).map_or(1500, |count| count.parse().expect("a number of workers")));
+}
+
+#[test]
+#[ignore = "takes most of a minute"]
+fn the_benchmark_passes_its_own_checks_on_a_smaller_cluster() {
+    measure(250);
+}
+
+fn measure(workers: usize) {
     let mut cluster = Registered::new(40 * SECOND);
     for index in 0..workers {
         cluster.settings.zone = format!("us-east-1{}", ["a", "b", "c"][index % 3]);
@@ -107,14 +116,14 @@ fn zookeeper_load(cluster: &Registered) {
     std::thread::sleep(6 * SECOND);
     let pings = (load(cluster)[4] - before[4]) / began.elapsed().as_secs_f64();
     report("idle", "PINGS", pings);
-    let measure = |job: &str, work: &dyn Fn()| {
+    let count = |job: &str, work: &dyn Fn()| {
         let before = load(cluster);
         (0..RUNS).for_each(|_| work());
         std::thread::sleep(SECOND / 2);
         let figures = ["TRANSACTIONS", "READS", "READ_BYTES", "EVENTS"].into_iter().zip(load(cluster)).zip(before);
         figures.for_each(|((figure, now), before)| report(job, figure, (now - before) / RUNS as f64));
     };
-    measure("application", &|| {
+    count("application", &|| {
         let driver = cluster.driver(&[]);
         driver.idle(SECOND / 2);
         driver.run(driver.driver.stop());
@@ -122,7 +131,7 @@ fn zookeeper_load(cluster: &Registered) {
     });
     let driver = cluster.driver(&[]);
     driver.idle(SECOND);
-    measure("shuffle", &|| {
+    count("shuffle", &|| {
         let shuffle = driver.run(driver.shuffle(1, PARTITIONS));
         driver.idle(SECOND / 5);
         driver.run(shuffle.write(&driver.executor, 5000, 100)).expect("it is written");
