@@ -9,11 +9,12 @@ use faro_net::message::Renew;
 use faro_registry::{Application, Listed, RegistryError};
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::keeper::Keeper;
 use crate::master::Shared;
+use crate::summary;
 
 /// The working set also changes with time alone: quickly while addresses are first tried, and slowly after that.
 const REVIEW_UNSETTLED: Duration = Duration::from_millis(250);
@@ -28,7 +29,17 @@ const FAREWELL: Duration = Duration::from_secs(3);
 
 pub async fn run(shared: Arc<Shared>) {
     let work = async { tokio::join!(biased; shared.follower.run(&*shared), supervise(&shared)) };
-    shared.stopped.run_until_cancelled(work).await;
+    let stop = async {
+        shared.stopped.cancelled().await;
+        let deadline = Instant::now() + FAREWELL;
+        summary::wrap_up(&shared).await;
+        deadline
+    };
+    let deadline = tokio::select! {
+        biased;
+        deadline = stop => deadline,
+        _ = work => unreachable!("the supervisor never returns"),
+    };
     let addresses = shared.state.lock().roster.to_notify(Instant::now());
     let farewells = addresses.into_iter().map(|(address, holds, may_hold)| {
         let keeper = Keeper::new(shared.clone(), address);
@@ -36,7 +47,7 @@ pub async fn run(shared: Arc<Shared>) {
     });
     let farewells: JoinSet<_> = farewells.collect();
     let freed = async { farewells.join_all().await.into_iter().all(|freed| freed) };
-    timeout(FAREWELL, shared.follower.leave(freed)).await.ok();
+    timeout_at(deadline, shared.follower.leave(freed)).await.ok();
 }
 
 async fn supervise(shared: &Arc<Shared>) {
@@ -44,6 +55,9 @@ async fn supervise(shared: &Arc<Shared>) {
     loop {
         let (is_settled, is_small) = {
             let state = &mut *shared.state.lock();
+            if state.summaries.finish(Some(Instant::now())) {
+                shared.follower.shuffles_changed();
+            }
             let kept = state.roster.plan(Instant::now());
             keepers.retain(|address, _| kept.contains(address));
             state.prompts.retain(|address, _| kept.contains(address));
@@ -71,6 +85,8 @@ impl Application for Shared {
     }
 
     fn renewal(&self) -> Renew {
-        self.state.lock().placements.renewal()
+        // A worker must not hear of a release from the registry before its keeper has asked it about the shuffle.
+        let state = self.state.lock();
+        state.placements.renewal_keeping(state.summaries.shuffles())
     }
 }

@@ -1,5 +1,6 @@
 //! Keeps in touch with one address: learns who is there, renews the lease, and says when the application has stopped.
 
+use std::collections::BTreeSet;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,6 +11,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
 use crate::master::Shared;
+use crate::summary;
 
 /// Renewals also tell the master that a worker has gone silent, so they are this frequent even under a long lease.
 const RENEW_AT_LEAST_EVERY: Duration = Duration::from_secs(5);
@@ -46,8 +48,8 @@ impl Keeper {
         self.record(Ok(&welcome));
         let interval = Duration::from_millis(welcome.lease_ms / 5).clamp(FIRST_RETRY, RENEW_AT_LEAST_EVERY);
         loop {
-            let renewal =
-                Renew { signer: self.shared.follower.signer(), ..self.shared.state.lock().placements.renewal() };
+            let renewal = summary::ask(&self.shared, &mut session, &welcome).await?;
+            let renewal = Renew { signer: self.shared.follower.signer(), ..renewal };
             if let (Reply::Renewed(renewed), _) = session.call(&Request::Renew(renewal), &[]).await? {
                 self.renewed(renewed);
             }
@@ -61,10 +63,13 @@ impl Keeper {
     }
 
     fn renewed(&self, renewed: Renewed) {
-        let roster = &mut self.shared.state.lock().roster;
-        if renewed.load.is_some_and(|load| roster.loaded(&self.address, load, Instant::now())) {
+        let state = &mut *self.shared.state.lock();
+        if renewed.load.is_some_and(|load| state.roster.loaded(&self.address, load, Instant::now())) {
             self.shared.roster_changed.notify_one();
         }
+        let fetched = BTreeSet::from_iter(renewed.fetched);
+        let subjects = state.placements.take_subjects(|shuffle| fetched.contains(&shuffle.0));
+        state.sum_up(subjects);
     }
 
     /// Returns whether the worker confirmed. With `insist` it tries until then.

@@ -11,6 +11,7 @@ mod placements;
 mod ring;
 mod roster;
 mod service;
+mod summary;
 #[cfg(test)]
 mod tests;
 

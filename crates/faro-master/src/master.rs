@@ -18,6 +18,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::placements::{MAX_SLOTS, Placements, Stuck};
 use crate::roster::Roster;
+use crate::summary::Summaries;
 use crate::{ShuffleKey, crew, service};
 
 /// How long the first shuffle waits for slow workers, when enough others have answered.
@@ -79,12 +80,15 @@ pub(crate) struct Shared {
     pub roster_changed: Notify,
     /// Fires when it has been.
     pub planned: Notify,
+    /// Fires when workers have finished a shuffle's summary.
+    pub summed_up: Notify,
     pub stopped: CancellationToken,
 }
 
 pub(crate) struct State {
     pub roster: Roster,
     pub placements: Placements,
+    pub summaries: Summaries,
     /// Has the keeper of an address renew at once.
     pub prompts: BTreeMap<Address, Arc<Notify>>,
 }
@@ -99,10 +103,11 @@ impl Master {
         let shared = Arc::new(Shared {
             app: config.identity.app(),
             key: env.entropy.draw().to_le_bytes(),
-            state: Mutex::new(State { roster, placements, prompts: BTreeMap::new() }),
+            state: Mutex::new(State { roster, placements, summaries: Summaries::default(), prompts: BTreeMap::new() }),
             follower: Follower::new(&config.cluster, &env, config.identity.app()),
             roster_changed: Notify::new(),
             planned: Notify::new(),
+            summed_up: Notify::new(),
             stopped: CancellationToken::new(),
             env,
             config,
@@ -177,7 +182,10 @@ impl Master {
 
     /// Has the workers that hold a shuffle delete it, and troubles no other. An unknown one is ignored.
     pub fn release(&self, key: ShuffleKey) {
-        let State { roster, placements, prompts } = &mut *self.shared.state.lock();
+        let state = &mut *self.shared.state.lock();
+        let subject = state.placements.take_subject(key);
+        state.sum_up(subject);
+        let State { roster, placements, prompts, .. } = state;
         for worker in placements.release(key) {
             prompts.get(roster.let_go(worker, Instant::now())).inspect(|prompt| prompt.notify_one());
         }

@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use crate::ShuffleKey;
 use crate::ring::{Cursor, Member};
 use crate::roster::{Roster, Run};
+use crate::summary::Subject;
 
 /// The most slots of one shuffle. More would spread it wider, but cut each map's output into smaller batches.
 pub const MAX_SLOTS: u32 = 128;
@@ -25,12 +26,21 @@ struct Shuffle {
     start: usize,
     slots: BTreeMap<SlotId, Vec<Vec<Run>>>,
     holders: BTreeSet<WorkerId>,
+    is_summed_up: bool,
 }
 
 impl Shuffle {
     fn open_epoch(&mut self, slot: SlotId, copies: Vec<Run>, roster: &mut Roster) {
         copies.iter().filter(|run| self.holders.insert(run.worker)).for_each(|run| roster.hold(run.worker));
         self.slots.entry(slot).or_default().push(copies);
+    }
+
+    fn take_subject(&mut self, key: ShuffleKey) -> Option<Subject> {
+        (!std::mem::replace(&mut self.is_summed_up, true)).then(|| {
+            let epochs = self.slots.values().flatten();
+            let placements: Vec<_> = epochs.map(|runs| runs.iter().map(|run| run.worker).collect()).collect();
+            Subject { key, stored_as: self.stored_as, reallocations: placements.len() - self.slots.len(), placements }
+        })
     }
 }
 
@@ -148,10 +158,28 @@ impl Placements {
         self.shuffles.remove(&key).map(|shuffle| shuffle.holders).unwrap_or_default()
     }
 
+    /// What a shuffle's summary starts from, the first time that it is asked for.
+    pub fn take_subject(&mut self, key: ShuffleKey) -> Option<Subject> {
+        self.shuffles.get_mut(&key)?.take_subject(key)
+    }
+
+    /// Likewise, for each shuffle whose id on the workers is `wanted`.
+    pub fn take_subjects(&mut self, wanted: impl Fn(ShuffleId) -> bool) -> Vec<Subject> {
+        let shuffles = self.shuffles.iter_mut().filter(|(_, shuffle)| wanted(shuffle.stored_as));
+        shuffles.filter_map(|(&key, shuffle)| shuffle.take_subject(key)).collect()
+    }
+
     /// What workers are told of the shuffles.
     pub fn renewal(&self) -> Renew {
+        self.renewal_keeping(std::iter::empty())
+    }
+
+    /// Likewise, as if those in `kept` were not released.
+    pub fn renewal_keeping(&self, kept: impl Iterator<Item = ShuffleId>) -> Renew {
         let mut live: Vec<Span> = Vec::new();
-        for id in self.shuffles.values().map(|shuffle| shuffle.stored_as.0).collect::<BTreeSet<_>>() {
+        for id in
+            self.shuffles.values().map(|shuffle| shuffle.stored_as).chain(kept).map(|id| id.0).collect::<BTreeSet<_>>()
+        {
             match live.last_mut() {
                 Some(span) if span.end == id => span.end += 1,
                 _ => live.push((id..id + 1).into()),
@@ -163,6 +191,6 @@ impl Placements {
     fn create(&mut self) -> Shuffle {
         let (stored_as, (slots, holders)) = (ShuffleId(self.horizon), Default::default());
         self.horizon += 1;
-        Shuffle { stored_as, start: self.cursor.at, slots, holders }
+        Shuffle { stored_as, start: self.cursor.at, slots, holders, is_summed_up: false }
     }
 }

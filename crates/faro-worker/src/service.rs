@@ -13,6 +13,7 @@ use faro_net::message::{Push, Refusal, Renew, Renewed, Reply, Request, Welcome};
 use faro_net::server::Connection;
 use faro_net::status::{Evict, StatusQuery};
 use faro_net::{Gate, NetError};
+use tokio::runtime::{Handle, RuntimeFlavor};
 use tokio::sync::RwLock;
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
@@ -140,7 +141,8 @@ impl Service {
         let (monitor, scope, is_long) =
             (self.monitor.clone(), guest.scope().map(String::from), query.shuffle.is_some());
         let status = move || Reply::Status(monitor.status_within(&query, scope.as_deref()).into());
-        if !is_long {
+        // A runtime of one thread may be a simulation's, which could not replay another thread's timing.
+        if !is_long || Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {
             return Ok(status());
         }
         spawn_blocking(status).await.map_err(|_| Cause::Leaving.because("the worker is stopping"))

@@ -158,6 +158,11 @@ impl Roster {
         &known.via
     }
 
+    /// Where the master reaches a worker, unless it does not answer.
+    pub fn reach(&self, worker: WorkerId) -> Option<&Address> {
+        Some(&self.workers[&worker]).filter(|known| known.lost.is_none()).map(|known| &known.via)
+    }
+
     /// The workers that may take data.
     pub fn members(&self, now: Instant) -> Vec<Member> {
         self.members_among(now, |run| self.shuns.get(run, now).is_none())

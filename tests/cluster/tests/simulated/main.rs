@@ -8,6 +8,7 @@ mod placement;
 mod pressure;
 mod pushing;
 mod seeds;
+mod summaries;
 
 use std::time::Duration;
 
