@@ -122,7 +122,8 @@ async fn watch(client: &Client, worker: &Address, mut last: Look, bar: &Progress
         sleep(POLL).await;
         let replies = faro_net::survey(&client.env, &client.identity, vec![worker.clone()], &request).await;
         match &replies[0].1 {
-            Err(NetError::Unreachable(_)) => break false,
+            // Only a host that is up and has the port closed shows that the worker has gone.
+            Err(NetError::Unreachable(cause)) if cause.contains("refused") => break false,
             Err(error) if is_denial(error) || last.at.elapsed() > PATIENCE => {
                 return Err(format!("lost sight of {worker} ({error}); it last held {}", last.holdings()).into());
             }
