@@ -55,9 +55,6 @@ async fn supervise(shared: &Arc<Shared>) {
     loop {
         let (is_settled, is_small) = {
             let state = &mut *shared.state.lock();
-            if state.summaries.finish(Some(Instant::now())) {
-                shared.follower.shuffles_changed();
-            }
             let kept = state.roster.plan(Instant::now());
             keepers.retain(|address, _| kept.contains(address));
             state.prompts.retain(|address, _| kept.contains(address));
@@ -71,6 +68,7 @@ async fn supervise(shared: &Arc<Shared>) {
             (state.roster.is_settled(), state.roster.is_small())
         };
         shared.planned.notify_waiters();
+        summary::log_finished(shared, Instant::now());
         if !is_small {
             sleep(GATHER).await;
         }

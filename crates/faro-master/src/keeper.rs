@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -48,6 +49,8 @@ impl Keeper {
         self.record(Ok(&welcome));
         let interval = Duration::from_millis(welcome.lease_ms / 5).clamp(FIRST_RETRY, RENEW_AT_LEAST_EVERY);
         loop {
+            // This renewal answers every prompt so far.
+            pin!(prompt.notified()).enable();
             let renewal = summary::ask(&self.shared, &mut session, &welcome).await?;
             let renewal = Renew { signer: self.shared.follower.signer(), ..renewal };
             if let (Reply::Renewed(renewed), _) = session.call(&Request::Renew(renewal), &[]).await? {

@@ -52,25 +52,22 @@ impl Summaries {
         self.0.keys().copied()
     }
 
-    /// Logs the lines that are due at `now`, or with `None` all of them. Returns whether there were any.
-    pub fn finish(&mut self, now: Option<Instant>) -> bool {
-        let due = self.0.extract_if(.., |_, draft| now.is_none_or(|now| now >= draft.due));
-        due.map(|(_, draft)| draft.log()).count() > 0
+    /// A shuffle that `worker` is still to be asked about. The search begins at `from`, and wraps around.
+    fn question(&self, worker: WorkerId, from: ShuffleId) -> Option<ShuffleId> {
+        self.0
+            .range(from..)
+            .chain(self.0.range(..from))
+            .find(|(_, draft)| draft.unasked.contains(&worker))
+            .map(|(&shuffle, _)| shuffle)
     }
 
-    /// A shuffle that `worker` is still to be asked about.
-    fn question(&self, worker: WorkerId) -> Option<ShuffleId> {
-        self.0.iter().find(|(_, draft)| draft.unasked.contains(&worker)).map(|(&shuffle, _)| shuffle)
-    }
-
-    /// Takes a worker's first word on a shuffle, or its having none. Returns whether that has finished the line.
-    fn hear(&mut self, shuffle: ShuffleId, worker: WorkerId, replicas: Option<Vec<ReplicaStatus>>) -> bool {
-        let Some(draft) = self.0.get_mut(&shuffle) else { return false };
+    /// Takes a worker's first word on a shuffle, or its having none.
+    fn hear(&mut self, shuffle: ShuffleId, worker: WorkerId, replicas: Option<Vec<ReplicaStatus>>) {
+        let Some(draft) = self.0.get_mut(&shuffle) else { return };
         if let (true, Some(replicas)) = (draft.unasked.remove(&worker), replicas) {
             draft.answered.insert(worker);
             draft.replicas.extend(replicas);
         }
-        draft.unasked.is_empty() && self.0.remove(&shuffle).inspect(Draft::log).is_some()
     }
 }
 
@@ -87,6 +84,17 @@ impl State {
                 draft => drop(self.summaries.0.insert(draft.subject.stored_as, draft)),
             }
         }
+    }
+}
+
+/// Logs the lines that wait for no worker that still answers, and those that are due by `time`.
+pub fn log_finished(shared: &Shared, time: Instant) {
+    let State { summaries, roster, .. } = &mut *shared.state.lock();
+    let is_hopeless = |draft: &Draft| draft.unasked.iter().all(|&worker| roster.reach(worker).is_none());
+    for (_, draft) in summaries.0.extract_if(.., |_, draft| time >= draft.due || is_hopeless(draft)) {
+        draft.log();
+        shared.summed_up.notify_waiters();
+        shared.follower.shuffles_changed();
     }
 }
 
@@ -107,26 +115,26 @@ pub async fn wrap_up(shared: &Shared) {
         }
     };
     timeout(MOST_DELAY, all_heard).await.ok();
-    shared.state.lock().summaries.finish(None);
+    log_finished(shared, Instant::now() + PATIENCE);
 }
 
 /// Asks the worker of `session` all that it is to be asked, and returns a renewal that releases nothing unasked.
 pub async fn ask(shared: &Shared, session: &mut Session, welcome: &Welcome) -> Result<Renew, NetError> {
     let (worker, until) = (WorkerId(welcome.worker), Instant::now() + MOST_DELAY);
-    loop {
-        let shuffle = {
+    let mut shuffle = ShuffleId(0);
+    let renewal = loop {
+        shuffle = {
             let state = shared.state.lock();
-            let Some(shuffle) = state.summaries.question(worker) else { return Ok(state.placements.renewal()) };
-            shuffle
+            let Some(next) = state.summaries.question(worker, shuffle) else { break state.placements.renewal() };
+            next
         };
         // The first release names no version, and would hang up on the question.
         let is_worth_it = !welcome.version.is_empty() && Instant::now() < until;
         let replicas = if is_worth_it { replicas(shared, session, shuffle).await? } else { None };
-        if shared.state.lock().summaries.hear(shuffle, worker, replicas) {
-            shared.summed_up.notify_waiters();
-            shared.follower.shuffles_changed();
-        }
-    }
+        shared.state.lock().summaries.hear(shuffle, worker, replicas);
+    };
+    log_finished(shared, Instant::now());
+    Ok(renewal)
 }
 
 async fn replicas(
