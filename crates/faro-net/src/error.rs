@@ -46,9 +46,15 @@ impl NetError {
         }
     }
 
-    /// Whether the peer answered and will not work with this client, which no retry or other peer should hide.
+    /// Whether the peer answered, and the two will not work together until an operator mends one of them.
     pub fn is_rejection(&self) -> bool {
-        matches!(self, Self::Version(_) | Self::Untrusted(_)) || self.refusal() == Some(RefusalCode::Denied)
+        self.is_denial() || matches!(self, Self::Untrusted(_))
+    }
+
+    /// Whether the peer will not work with this client, which no other peer should hide. One that the client does not
+    /// trust has denied nothing: it may have missed a rotation, or be a stranger at a worker's former address.
+    pub fn is_denial(&self) -> bool {
+        matches!(self, Self::Version(_)) || self.refusal() == Some(RefusalCode::Denied)
     }
 
     /// Whether a reset or a flipped bit would explain it, so that it says nothing about the peer.

@@ -171,7 +171,7 @@ impl Fetcher<'_> {
                 Ok(_) => trouble = Some(Trouble::Failed(NetError::unexpected_reply())),
                 // The master says whether the shuffle is gone, or has been written again under another id.
                 Err(error) if error.refusal() == Some(RefusalCode::Released) => {}
-                Err(error) if error.is_rejection() => {
+                Err(error) if error.is_denial() => {
                     let cause = format_args!("cannot fetch from worker {}: {error}", worker.address());
                     return Err(Error::new(ErrorKind::Setting, cause));
                 }

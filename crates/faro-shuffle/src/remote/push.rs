@@ -139,7 +139,7 @@ async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> 
         }
         let causes: Vec<_> = failed.iter().map(|(to, error)| format!("worker {}: {error}", to.address)).collect();
         let fail = |kind, why: &str| Error::new(kind, format_args!("cannot push to {}; {why}", causes.join(" or to ")));
-        if failed.iter().any(|(_, error)| error.is_rejection()) {
+        if failed.iter().any(|(_, error)| error.is_denial()) {
             return Err(fail(ErrorKind::Setting, "no other worker is tried, since that would hide it"));
         }
         if store.forgotten.load(Ordering::Relaxed) {

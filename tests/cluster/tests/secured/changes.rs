@@ -4,6 +4,7 @@ use std::fs;
 
 use faro_cluster_tests::{App, Shuffle};
 use faro_credentials::{Terms, now};
+use faro_net::NetError;
 use faro_net::message::Request;
 use faro_net::status::StatusQuery;
 use faro_shuffle::ErrorKind;
@@ -52,6 +53,38 @@ async fn every_key_changes_under_a_running_application_one_worker_at_a_time() {
     let before = holds();
     app.driver.unregister_shuffle(old.spec.id);
     until(async || holds() < before).await;
+}
+
+#[tokio::test]
+async fn a_worker_that_misses_a_rotation_fails_no_read_and_no_write() {
+    let mut cluster = Cluster::start(3).await;
+    let app = cluster.app(Some(&cluster.keys.file_of("default"))).await;
+    let mut old = app.shuffle(2, 64).await;
+    // The first shuffle does not wait long for a slow worker.
+    until(async || {
+        old = app.shuffle(2, 64).await;
+        old.write(&app.executor, 1000, 100).await.unwrap();
+        assert_eq!(old.read(&app.executor).await, Ok(2000));
+        cluster.workers[2].stats().fetches > 0
+    })
+    .await;
+
+    cluster.keys.change(|authority| authority.rotate(now())).unwrap();
+    for index in 0..2 {
+        cluster.deliver(index);
+        until(async || cluster.gates[index].admits_console_token(&cluster.keys.authority().console_token())).await;
+    }
+    cluster.issue("default", Terms::default());
+    let authority = cluster.keys.authority().newest().authority.0.clone();
+    until(async || contains(&app.shuffle(1, 1).await.handle.to_bytes(), &authority)).await;
+    assert!(matches!(cluster.open(2, &cluster.identity("default")).await, Err(NetError::Untrusted(_))));
+
+    let (before, executor) = (cluster.workers[2].stats(), app.new_executor(1));
+    assert_eq!(old.read(&executor).await, Ok(2000));
+    old.write(&executor, 1000, 100).await.unwrap();
+    assert_eq!(old.read(&executor).await, Ok(2000));
+    let after = cluster.workers[2].stats();
+    assert_eq!((after.pushes, after.fetches), (before.pushes, before.fetches));
 }
 
 #[tokio::test]
