@@ -85,10 +85,15 @@ impl Directory {
     }
 
     /// Applies a change that workers must learn of, and writes their file, the console's token and the certificate.
+    /// If their file cannot be written the change is undone, so that the same command can be run again.
     pub fn change(&mut self, change: impl FnOnce(&mut Authority) -> Result<()>) -> Result<()> {
+        let before = self.authority.clone();
         change(&mut self.authority)?;
         self.save()?;
-        self.write(&self.worker_file(), &File::Worker(self.authority.worker.clone()).text()?)?;
+        if let Err(error) = self.write(&self.worker_file(), &File::Worker(self.authority.worker.clone()).text()?) {
+            self.authority = before;
+            return self.save().and(Err(error));
+        }
         self.write(&self.path.join(TOKEN), &(self.authority.console_token() + "\n"))?;
         let authorities: String = self.authority.worker.generations.iter().map(|each| each.authority.pem()).collect();
         self.write(&self.path.join(CERTIFICATE), &authorities)

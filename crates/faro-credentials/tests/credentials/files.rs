@@ -106,3 +106,17 @@ fn no_error_or_debug_form_shows_a_secret() {
         assert_eq!(shown.matches("Secret(..)").count(), secrets_in(&text).count());
     }
 }
+
+#[test]
+fn a_revocation_that_could_not_reach_the_workers_file_can_be_made_again() {
+    let (root, mut directory) = cluster();
+    let file = directory.worker_file();
+    fs::remove_file(&file).and_then(|()| fs::create_dir(&file)).unwrap();
+    let error = directory.change(|authority| authority.revoke("default", false)).unwrap_err();
+    assert!(error.to_string().contains("worker.toml: cannot write it"), "{error}");
+    drop(directory);
+
+    fs::remove_dir(&file).unwrap();
+    Directory::open(&root.path().join("keys")).unwrap().change(|authority| authority.revoke("default", false)).unwrap();
+    assert!(matches!(File::read(&file), Ok(File::Worker(keyring)) if keyring.revoked.contains_key("default")));
+}
