@@ -100,7 +100,7 @@ struct Limit<T>(Option<T>);
 
 impl Limits {
     fn apply(&self, terms: Terms) -> Terms {
-        let quota = self.quota.map_or(terms.quota, |quota| quota.0).filter(|_| !terms.operator);
+        let quota = self.quota.map_or(terms.quota, |quota| quota.0);
         Terms { quota, expires: self.expires.map_or(terms.expires, |expires| expires.0), ..terms }
     }
 }
@@ -177,6 +177,15 @@ fn init(dir: &Path) -> Result<String, Failure> {
 
 fn renew(directory: &mut Directory, mut names: Vec<String>, limits: &Limits) -> Result<String, Failure> {
     let authority = directory.authority();
+    for name in &names {
+        let terms = limits.apply(authority.claims(name)?.into());
+        if let Some(ended) = terms.expires.filter(|&expires| expires <= now()) {
+            return Err(format!("{name} expired at {}; give it a new --expires", date(ended)).into());
+        }
+        if terms.operator && limits.quota.is_some() {
+            return Err(format!("{name} is an operator, who holds no data and has no --quota").into());
+        }
+    }
     if names.is_empty() {
         if limits.quota.is_some() {
             return Err("name the tenants whose --quota is to change".into());

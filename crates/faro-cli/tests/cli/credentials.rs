@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use faro_credentials::{Directory, Terms, now};
 use tempfile::TempDir;
 
 use crate::support::{Ran, Running, faro, run};
@@ -27,6 +28,7 @@ fn tenants_are_added_renewed_revoked_and_shown_without_their_secrets() {
         ("add nowhere x", 1, &["nowhere", "No such file"]),
         ("renew k etl --quota None", 0, &["no quota", "2999-01-31", "serial 5"]),
         ("renew k nobody", 1, &["no tenant or operator named \"nobody\""]),
+        ("renew k oncall --quota 1g", 1, &["oncall is an operator"]),
         ("retire k", 1, &["rotate first"]),
         ("rotate k", 0, &["generation 2"]),
         ("revoke k oncall", 0, &["k/worker.toml"]),
@@ -50,6 +52,15 @@ fn tenants_are_added_renewed_revoked_and_shown_without_their_secrets() {
         .collect();
     let long_words: Vec<_> = texts.split(['"', '\n']).filter(|word| word.len() > 40 && !word.contains(' ')).collect();
     assert!(long_words.len() > 10 && long_words.iter().all(|word| !said.contains(word)));
+}
+
+#[test]
+fn an_expired_tenant_is_renewed_only_with_a_new_expiry() {
+    let root = TempDir::new().unwrap();
+    let expired = Terms { expires: Some(1_000_000_000), ..Terms::default() };
+    Directory::init(root.path(), now()).unwrap().add("late", expired).unwrap();
+    credentials(root.path(), "renew . late").expect(1, &["late expired at 2001-09-09", "--expires"]);
+    credentials(root.path(), "renew . late --expires never").expect(0, &["never expires"]);
 }
 
 #[test]
