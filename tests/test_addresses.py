@@ -1,10 +1,13 @@
 """Spark finds workers, and tasks find the master, at IPv6 addresses."""
 
+import pytest
+
 from harness import systems
 from harness.rows import digest, keyed
 from harness.servers import Host, Server, free_port, running
 
 
+@pytest.mark.slow
 def test_a_job_runs_over_ipv6_alone(driver, tmp_path):
     def worker(folder):
         port = free_port()

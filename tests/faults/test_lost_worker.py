@@ -104,9 +104,13 @@ def test_rows_survive_a_worker_killed_at_the_last_push(spark, cluster, seen):
 
 
 def test_full_worker_takes_no_pushes_but_serves_and_deletes(spark, cluster, seen):
-    full, other, _ = cluster.nodes
+    full, other, third = cluster.nodes
     full.restart(signal.SIGKILL, *SMALL_DISK)
-    full.await_master()
+    # Placement would avoid a worker with far less room than the others, so they get little more. Their memory takes the
+    # whole job.
+    for node in (other, third):
+        node.restart(signal.SIGKILL, "--dir-cap", "12MiB", "--flush-after", "5m")
+    cluster.await_master()
     early, flood = noise(spark, 10_000, 2), noise(spark, 600_000, MAPS)
     job = StagedJob(early.repartition(3, "w0"))
 
