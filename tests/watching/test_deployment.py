@@ -86,7 +86,13 @@ def test_a_worker_reads_the_charts_other_choices(tmp_path):
     choices = {"registry": "zk://zk:2181/faro", "zone": "b", "listenHost": "[::]", "extraArgs": ["--lease=10m"]}
     pod = render(insecure=True, antiAffinity="preferred", **choices)["StatefulSet"]["spec"]["template"]["spec"]
     read = settings(*as_kubelet(pod, tmp_path))
-    for expected in ("faro-0.faro.shuffle.svc:7700", "zk://zk:2181/faro", 'zone = "b"', "[::]:7780", 'insecure = "true"'):
+    for expected in (
+        "faro-0.faro.shuffle.svc:7700",
+        "zk://zk:2181/faro",
+        'zone = "b"',
+        "[::]:7780",
+        'insecure = "true"',
+    ):
         assert expected in read
 
 

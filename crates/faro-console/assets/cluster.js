@@ -181,7 +181,7 @@ function workerTable({ workers, applications }) {
     const [first] = holdings;
     if (!first) return el("span.faint", {}, "nothing");
     const app = apps.get(first.id);
-    const more = application_count > 1 ? `, ${number(application_count - 1)} more` : "";
+    const more = application_count > 1 ? ` · ${count(application_count - 1, "other")}` : "";
     const segments = holdings.map(({ id, held_bytes }) => ({
       fraction: share(held_bytes, most),
       colour: parts.colourOf(id),
@@ -250,7 +250,7 @@ function tenants(rows) {
         key: (tenant) => tenant.held_bytes,
       },
       {
-        title: "Quota, on its fullest worker",
+        title: "Quota on a worker",
         kind: ".meter",
         cell: ({ most_on_a_worker, quota }) =>
           quota === null ? "no quota" : parts.gauge(most_on_a_worker, quota, true),

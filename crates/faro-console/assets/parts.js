@@ -23,7 +23,7 @@ export const colourOf = (id) => (colours.has(id) ? `var(--c${colours.get(id)})` 
 export const href = (place) => `#${new URLSearchParams(place)}`;
 
 /** @param {string} address */
-export const workerLink = (address) => el("a", { href: href({ worker: address }) }, address);
+export const workerLink = (address) => el("a.name", { href: href({ worker: address }), "data-tip": address }, address);
 
 /** @param {Application} app */
 export const appLink = (app) => el("a.name", { href: href({ app: app.id }), "data-tip": nameOf(app) }, nameOf(app));
