@@ -7,7 +7,21 @@ from pathlib import Path
 from bench import celeborn
 from bench.model import Options
 from bench.rig import CELEBORN, FARO, GNU_SORT, SPARK, TITLES
-from bench.suites import core, disk, fairness, links, scale, scaling, stored, terasort, tls, tpch, varied
+from bench.suites import (
+    core,
+    crowd,
+    disk,
+    fairness,
+    links,
+    scale,
+    scaling,
+    stored,
+    terasort,
+    tls,
+    tpch,
+    varied,
+    watching,
+)
 from harness.driver import spark_version
 from harness.systems import DIST, FARO_JAR, ROOT
 
@@ -21,6 +35,8 @@ SUITES = {
     "disk": disk.SUITE,
     "fairness": fairness.SUITE,
     "links": links.SUITE,
+    "watching": watching.SUITE,
+    "crowd": crowd.SUITE,
     "tls": tls.SUITE,
     "terasort": terasort.SUITE,
 }

@@ -10,6 +10,8 @@ Results = dict[str, list[Result]]
 """By system. Every system has the same jobs in the same order."""
 
 PEAKS = (Figure.EXECUTOR_PEAK, Figure.SERVER_PEAK)
+WATCHING = (Figure.RUN_WALL, Figure.LOSS, Figure.LOSS_ERROR, Figure.HTTP_CPU)
+PAGES = (Figure.PAGE_WALL, Figure.PAGE_CPU, Figure.PAGE_SIZE)
 
 
 def disagreements(results: Results) -> list[str]:
@@ -42,7 +44,7 @@ def figure_table(results: Results, figure: Figure) -> str:
     values = by_job(results, figure)
     *peers, ours = names = list(next(iter(values.values())))
     rows = {job: list(row.values()) for job, row in values.items()}
-    if len(rows) > 1 and figure not in PEAKS:
+    if len(rows) > 1 and figure not in (*PEAKS, *WATCHING, *PAGES):
         columns = list(zip(*rows.values(), strict=True))
         rows["Total"] = [sum(column) for column in columns]
         if all(value > 0 for column in columns for value in column):
