@@ -61,11 +61,7 @@ function picture({ columns, column_width, median, largest }) {
       el("rect.reading", { x: index * width, width, height: SIDE, "data-tip": tip }),
     ];
   });
-  const line = el(
-    "div.median",
-    { style: `bottom: ${(100 * median) / top}%` },
-    el("span", {}, `median ${size(median)}`),
-  );
-  const marks = ["partition 0", number(columns.length * column_width - 1)];
+  const line = el("div.median", { style: `bottom: ${(100 * median) / top}%` });
+  const marks = ["partition 0", `dashed: the median, ${size(median)}`, number(columns.length * column_width - 1)];
   return frame("Partition sizes", [size(top), size(top / 2), "0"], marks, bars, line);
 }
