@@ -37,13 +37,14 @@ def flood(target: System, flags: Sequence[str], options: Options) -> Iterator[No
 
     def repeat() -> None:
         while not ended.is_set():
-            with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as process:
                 while process.poll() is None:
                     if ended.wait(0.02):
                         process.terminate()
+                        process.communicate()
                         return
-            if process.returncode:
-                raise subprocess.CalledProcessError(process.returncode, command)
+                if process.returncode:
+                    raise SystemExit(f"The flood failed: {process.communicate()[1]}")
 
     with ThreadPoolExecutor(1) as pool:
         flooding = pool.submit(repeat)

@@ -66,7 +66,7 @@ pub struct WorkerStatus {
     /// Its disks.
     #[prost(message, repeated, tag = "14")]
     pub disks: Vec<DiskStatus>,
-    /// How many applications hold data on it.
+    /// How many applications hold data on it. A master is told only of its own tenant's, here and below.
     #[prost(uint64, tag = "15")]
     pub app_count: u64,
     /// Those that hold the most, largest first.
@@ -106,7 +106,7 @@ pub struct TenantStatus {
     /// The most that they may.
     #[prost(uint64, optional, tag = "3")]
     pub quota: Option<u64>,
-    /// When the first of the credentials that it has shown expires, in seconds since 1970.
+    /// When the first of its applications' credentials expires, in seconds since 1970.
     #[prost(int64, optional, tag = "4")]
     pub expires: Option<i64>,
 }

@@ -8,6 +8,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use faro_format::AppId;
+use faro_net::Role;
 use faro_net::message::{AppInfo, ReplicaKey};
 use tokio::time::Instant;
 
@@ -53,6 +54,7 @@ pub struct App {
     /// Empty without credentials, and for files of an earlier run until their application returns.
     pub tenant: Arc<str>,
     expires: Option<i64>,
+    quota: Option<u64>,
     pub info: Option<AppInfo>,
     pub usage: Usage,
     pub pushed_bytes: u64,
@@ -68,7 +70,7 @@ pub struct App {
 pub struct Tenant {
     pub usage: Usage,
     pub ranking: Ranking<AppId>,
-    /// As the latest of its applications to arrive has it.
+    /// As the credential that it has last begun to use has it.
     pub quota: Option<u64>,
     /// Its applications, each after the time at which its credential expires.
     members: BTreeSet<(i64, AppId)>,
@@ -100,14 +102,17 @@ impl Ledger {
         }
     }
 
-    /// Extends the lease of the guest's application, and notes whose it is.
+    /// Extends the lease of the guest's application, and notes whose it is. Its master may have been given a new
+    /// credential since.
     pub fn hear(&mut self, Guest { caller, party }: &Guest) -> &mut App {
         self.open(party.app);
+        let known = &self.apps[&party.app];
         if let Some(claims) = &caller.tenant
-            && self.apps[&party.app].tenant.is_empty()
+            && (known.tenant.is_empty()
+                || (caller.role == Role::Master && (known.expires, known.quota) != (claims.expires, claims.quota)))
             && let Some(app) = self.close(party.app)
         {
-            let app = App { tenant: party.tenant.clone(), expires: claims.expires, ..app };
+            let app = App { tenant: party.tenant.clone(), expires: claims.expires, quota: claims.quota, ..app };
             self.enter(party.app, app).quota = claims.quota;
         }
         let app = self.apps.get_mut(&party.app).expect("it was opened");

@@ -1,6 +1,6 @@
 //! A cluster's credentials, and the clients that hold them.
 
-use faro_credentials::{Directory, Terms, now};
+use faro_credentials::{Directory, File, Terms, now};
 use faro_net::{Env, Gate, Identity};
 use faro_worker::Settings;
 use tempfile::TempDir;
@@ -29,6 +29,13 @@ impl Cluster {
     /// The master of a new application of `tenant`.
     pub fn master(&self, tenant: &str) -> Identity {
         Identity::load(Some(&self.directory.file_of(tenant)), &Env::system()).unwrap()
+    }
+
+    /// Gives `tenant` a new credential. Returns the master of an application that is the same under each.
+    pub fn reissue(&mut self, tenant: &str, terms: Terms) -> Identity {
+        self.directory.issue([(tenant, terms)]).unwrap();
+        let Ok(File::Client(credential)) = File::read(&self.directory.file_of(tenant)) else { panic!("it was issued") };
+        Identity::holding(credential.pass(1)).unwrap()
     }
 
     pub fn operator(&self) -> Identity {

@@ -1,5 +1,6 @@
 //! What each role may ask, and what each tenant may hold.
 
+use faro_credentials::{Terms, now};
 use faro_net::message::{RefusalCode, Renew, Request};
 use faro_net::status::{Drain, Evict};
 use faro_worker::{Cause, MemoryDisk};
@@ -106,4 +107,19 @@ async fn after_a_restart_files_count_against_their_tenant_once_their_application
     assert_eq!(node.worker.monitor().status(&everything()).tenants, before);
     exhaust(&mut client).await;
     assert_eq!(node.worker.stats().pushes, 0);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_running_application_that_is_given_a_new_credential_has_its_quota_and_expiry() {
+    let mut cluster = Cluster::new(None);
+    let node = Node::simulated(cluster.guard(settings()), &[&MemoryDisk::new("a")]).await;
+    for times in [1, 2] {
+        let (quota, expires) = (times * QUOTA as u64, Some(now() + 3600 * times as i64));
+        let master = cluster.reissue("a", Terms { quota: Some(quota), expires, ..Terms::default() });
+        let mut client = node.connect(&master).await.unwrap();
+        exhaust(&mut client).await;
+        let status = client.status(everything()).await;
+        assert_eq!((status.app_count, status.tenants[0].quota, status.tenants[0].expires), (1, Some(quota), expires));
+        assert!((quota - 2 * BLOCK as u64..=quota).contains(&status.tenants[0].held_bytes));
+    }
 }
