@@ -52,7 +52,7 @@ impl Keeper {
             // This renewal answers every prompt so far.
             pin!(prompt.notified()).enable();
             let renewal = summary::ask(&self.shared, &mut session, &welcome).await?;
-            let renewal = Renew { signer: self.shared.follower.signer(), ..renewal };
+            let renewal = Renew { signer: self.shared.follower.signer(), reads_renewed: true, ..renewal };
             if let (Reply::Renewed(renewed), _) = session.call(&Request::Renew(renewal), &[]).await? {
                 self.renewed(renewed);
             }

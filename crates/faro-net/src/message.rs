@@ -21,7 +21,7 @@ pub enum Request {
     /// Asks a worker for blocks. Answered by [`Reply::Chunk`].
     #[prost(message, tag = "3")]
     Fetch(Fetch),
-    /// Extends the application's lease on a worker, and releases shuffles. Answered by [`Reply::Renewed`].
+    /// Extends the application's lease on a worker, and releases shuffles. Answered by [`Reply::Renewed`] if it asks.
     #[prost(message, tag = "4")]
     Renew(Renew),
     /// Asks the master where a slot's batches are, or for its next epoch. Answered by [`Reply::Located`].
@@ -291,6 +291,10 @@ pub struct Renew {
     /// The Ed25519 public key of the renewals that the master leaves in ZooKeeper, or empty.
     #[prost(bytes = "vec", tag = "4")]
     pub signer: Vec<u8>,
+    /// The master reads [`Reply::Renewed`]. One of the first release takes that for a bad frame, and gets
+    /// [`Reply::Done`].
+    #[prost(bool, tag = "5")]
+    pub reads_renewed: bool,
 }
 
 /// Asks for a slot's epochs.

@@ -80,6 +80,7 @@ fn requests() -> impl Strategy<Value = Request> {
             horizon,
             live,
             stopped,
+            reads_renewed: !stopped,
             signer: vec![7; 32]
         })),
         (any::<(u64, u32)>(), proptest::option::of(key()), vec(failure, 0..2)).prop_map(

@@ -131,9 +131,9 @@ impl Service {
     }
 
     fn renew(&self, guest: &Guest, renew: Renew) -> Result<Reply, Refused> {
+        let reads_renewed = renew.reads_renewed;
         let renewed = Renewed { fetched: self.store.renew(guest, renew)?, load: Some(self.store.load()) };
-        // Masters of the first release name no application, and take this kind of reply for a bad frame.
-        Ok(if guest.caller.info.is_some() { Reply::Renewed(renewed) } else { Reply::Done(()) })
+        Ok(if reads_renewed { Reply::Renewed(renewed) } else { Reply::Done(()) })
     }
 
     async fn status(&self, guest: &Guest, query: StatusQuery) -> Result<Reply, Refused> {

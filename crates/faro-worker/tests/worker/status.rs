@@ -16,7 +16,8 @@ fn master(app: AppId, text: &str) -> Identity {
 }
 
 async fn renewed(master: &mut Client) -> Renewed {
-    match master.session.call(&Request::Renew(Renew::default()), &[]).await.unwrap().0 {
+    match master.session.call(&Request::Renew(Renew { reads_renewed: true, ..Renew::default() }), &[]).await.unwrap().0
+    {
         Reply::Renewed(renewed) => renewed,
         other => panic!("{other:?}"),
     }

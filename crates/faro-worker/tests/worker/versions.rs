@@ -69,7 +69,8 @@ async fn a_kind_of_request_of_a_later_release_is_refused_as_unknown() {
 async fn a_master_of_the_first_release_gets_the_reply_that_it_knows() {
     let node = Node::simulated(settings(), &[&MemoryDisk::new("a")]).await;
     node.client(APP).await.fill(0, 0..1, 1, 100).await.unwrap();
-    let hello = Raw([&[0x0a, 18, 0x0a, 16], &APP.0.to_le_bytes()[..]].concat());
+    let engine_id = [0x1a, 3, 0x0a, 1, b'x'];
+    let hello = Raw([&[0x0a, 23, 0x0a, 16], &APP.0.to_le_bytes()[..], &engine_id].concat());
     let (release_shuffle_0, done) = (Raw(vec![0x22, 2, 0x08, 1]), Raw(vec![0x12, 0]));
     let frames = [frame::head(&hello, 0), frame::head(&release_shuffle_0, 0)];
     let mut replies = welcomed(node.raw(&frames.concat()).await).await;
