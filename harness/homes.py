@@ -29,6 +29,8 @@ appender.console.target = SYSTEM_ERR
 """
 #: These programs end before the optimizing compiler or a parallel collector could pay for itself.
 QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+#: A driver whose test was killed would otherwise retry for ever. Its executors end when it does.
+DIE_WITH_PARENT = ["setpriv", "--pdeathsig", "KILL"]
 
 
 def java_home(version: int) -> Path:
@@ -75,7 +77,7 @@ class Home:
         with (
             (self.folder / "driver.log").open("w") as log,
             subprocess.Popen(
-                command,
+                [*DIE_WITH_PARENT, *command],
                 cwd=self.folder,
                 env=os.environ | self._env,
                 stdin=subprocess.PIPE,
@@ -95,7 +97,7 @@ class Home:
         """This release's external shuffle service, with nothing of Faro's configured."""
         port = free_port()
         java, *rest = self._command("ExternalShuffleService")
-        command = [java, *QUICK.split(), f"-Dspark.shuffle.service.port={port}", *rest]
+        command = [*DIE_WITH_PARENT, java, *QUICK.split(), f"-Dspark.shuffle.service.port={port}", *rest]
         return Server(command, port, self.folder / "service", self._env)
 
     def log(self) -> str:
