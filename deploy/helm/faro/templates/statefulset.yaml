@@ -11,8 +11,6 @@ spec:
   replicas: {{ .Values.workers }}
   # Workers do not depend on each other to start. An update still takes one at a time.
   podManagementPolicy: Parallel
-  # Time for drivers to find a restarted worker before the next one stops.
-  minReadySeconds: 30
   selector:
     matchLabels:
       {{- include "faro.selector" . | nindent 6 }}
@@ -106,6 +104,9 @@ spec:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 5
             timeoutSeconds: 5
+            # 30 s for drivers to find a restarted worker before the next one stops. minReadySeconds would not do:
+            # disruption budgets ignore it, and in many releases so does the update of a Parallel set.
+            successThreshold: 7
           resources: {{ toJson .Values.resources }}
           securityContext:
             allowPrivilegeEscalation: false
