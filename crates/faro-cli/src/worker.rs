@@ -140,7 +140,14 @@ pub fn run(args: Args, resolved: &Resolved) -> Result<(), Failure> {
         let _console = match args.http {
             Some(listen) => {
                 let (env, monitors) = (Env::system(), vec![(worker.address().clone(), worker.monitor())]);
-                Some(Console::start(Config { listen, insecure: args.insecure, gate, env, monitors, peers }).await?)
+                match Console::start(Config { listen, insecure: args.insecure, gate, env, monitors, peers }).await {
+                    Ok(console) => Some(console),
+                    Err(error) => {
+                        // It may have registered and taken data already.
+                        worker.shutdown().await?;
+                        return Err(Failure::from(error));
+                    }
+                }
             }
             None => None,
         };
