@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use faro_console::overview::{Application, Overview, Status, Worker};
 use faro_net::message::{Reply, Request};
 use faro_net::status::StatusQuery;
-use faro_net::{Address, Env, Identity, NetError};
+use faro_net::{Address, Env, Identity, NetError, Role};
 use faro_registry::Cluster;
 
 use crate::exit::{Code, Failure};
@@ -101,7 +101,9 @@ impl Client {
         let denied = |(_, reply): &(_, Result<_, NetError>)| reply.as_ref().is_err_and(is_denial);
         let causes = some_of(&failures(&replies), 3);
         Err(if replies.iter().any(denied) {
-            Code::Denied.because(format!("{causes}; give --credentials the operator's file, operator.toml"))
+            let has_fix = causes.contains("--credentials") || self.identity.role() == Role::Operator;
+            let fix = if has_fix { "" } else { "; give --credentials the operator's file, operator.toml" };
+            Code::Denied.because(format!("{causes}{fix}"))
         } else {
             format!("{causes}; `faro check` says more").into()
         })
