@@ -34,6 +34,9 @@ pub fn read(path: &Path, settings: &[&Arg]) -> Result<Source, String> {
             return Err(format!("{origin}, takes one value, and has {}", items.len()));
         }
         let is_path = flag.get_value_hint() == ValueHint::AnyPath;
+        if is_path && items.iter().filter_map(Value::as_str).any(|text| text.trim().starts_with('~')) {
+            return Err(format!("{origin}, begins with ~, which only a shell expands; write the whole path"));
+        }
         let texts = items.iter().map(|item| item.as_str().map_or_else(|| item.to_string(), |text| text.trim().into()));
         let values = texts.filter(|text| !text.is_empty()).map(|text| match path.parent() {
             Some(directory) if is_path => directory.join(text).display().to_string(),

@@ -51,6 +51,7 @@ fn a_bad_setting_names_its_source_and_the_fix() {
         ("[worker]\nmemory = '1g'", "begins a section"),
         ("dir-cap = '1g'\ndir_cap = '2g'", "repeats dir-cap"),
         ("insecure = 'maybe'", "true or false"),
+        ("dir = '~/faro'", "write the whole path"),
     ] {
         show(file, &[], &["--dir", "/a"]).expect(2, &[cause]);
     }
