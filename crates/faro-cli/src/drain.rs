@@ -144,8 +144,10 @@ async fn watch(client: &Client, worker: &Address, mut last: Look, bar: &Progress
         last = look;
     };
     let since = if restarted { ", and has been started again: it takes new data" } else { "" };
-    if last.held() > 0 && last.at.elapsed() >= Duration::from_millis(last.status.drain_left_ms.unwrap_or_default()) {
-        return Err(Code::Trouble.because(format!("{worker} exited at the deadline with {}{since}", last.holdings())));
+    if last.held() > 0 {
+        let is_late = last.at.elapsed() >= Duration::from_millis(last.status.drain_left_ms.unwrap_or_default());
+        let how = if is_late { "exited at the deadline" } else { "was stopped before its drain had ended," };
+        return Err(Code::Trouble.because(format!("{worker} {how} with {}{since}", last.holdings())));
     }
     Ok(format!("{worker} has exited{since}."))
 }

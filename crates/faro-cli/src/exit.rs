@@ -14,7 +14,7 @@ Exit codes:
   0  Done, and all is well
   1  The command could not do its work
   2  A flag or a setting cannot be read
-  3  It ran, and found trouble: a silent worker, a failed check, a damaged file, data left at a drain's deadline
+  3  It ran, and found trouble: a silent worker, a failed check, a damaged file, data left after a drain
   4  A worker refused the credential
   5  No such worker or application, or more than one";
 

@@ -13,7 +13,7 @@ use faro_registry::Membership;
 use tokio::runtime::Handle;
 use tokio::sync::RwLock;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use crate::disk::watchdog::Watched;
 use crate::fetch::Fetcher;
@@ -130,6 +130,9 @@ impl Worker {
         let Service { store, answering, .. } = &*self.service;
         loop {
             store.drained().await;
+            // Whoever watches must see it empty, or could not tell the end of a drain from a crash.
+            let seen = Instant::now() + TICK;
+            sleep_until(store.drain_deadline().map_or(seen, |deadline| deadline.min(seen))).await;
             let _answered = timeout(TICK, answering.write()).await;
             if store.is_drained() {
                 return;

@@ -43,6 +43,16 @@ fn at_its_deadline_a_drain_says_what_was_left_and_that_is_on_disk() {
 }
 
 #[test]
+fn a_worker_that_is_killed_while_it_drains_is_no_success() {
+    let mut rig = Rig::new(1);
+    rig.app("app-1", "etl", "ann").push(0, 1).unwrap();
+    let (mut watching, _printed) = drain(&rig);
+    rig.workers[0].child.kill().unwrap();
+    assert!(watching.log.next().unwrap().unwrap().contains("before its drain had ended, with 4.0 KiB of app-1"));
+    assert_eq!(watching.child.wait().unwrap().code(), Some(3));
+}
+
+#[test]
 fn a_drain_outlives_its_command_until_it_is_undone() {
     let rig = Rig::new(1);
     let app = rig.app("app-1", "etl", "ann");
