@@ -7,7 +7,7 @@ import resource
 import pytest
 
 from harness.evidence import Evidence
-from harness.outputs import map_outputs, unfinished
+from harness.outputs import MapOutput, map_outputs, unfinished
 from harness.rows import NOISE_ROW_BYTES, StagedJob, digest, noise
 from harness.servers import MIB
 from harness.waiting import Background, until
@@ -25,6 +25,12 @@ def flip(path):
     # In an index of four partitions, this is the low byte of the middle offset.
     content[23 if path.suffix == ".index" else len(content) * 3 // 8] ^= 0x10
     path.write_bytes(content)
+
+
+def hide_first_partition(index):
+    content = bytearray(index.read_bytes())
+    content[8:16] = bytes(8)
+    index.write_bytes(content)
 
 
 def fetch_failures(seen):
@@ -53,6 +59,21 @@ def test_harmed_file_is_named_and_recomputed(driver, spark, seen, file, harm):
             assert f"of map 2 (attempt {victim.attempt}) is lost" in task["errorMessage"]
         if (harm, file) == (flip, "data"):
             assert "Spark's checksum shows that it was damaged on disk" in task["errorMessage"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("file", "harm"), [("data", flip), ("index", flip), ("index", hide_first_partition)])
+def test_rerun_replaces_damaged_files_of_its_own_name(driver, start_local, file, harm):
+    """Under the old protocol, as on Spark 2.4, a map's attempts share a name, and Spark's commit keeps the first."""
+    spark = start_local({"spark.shuffle.useOldFetchProtocol": "true"}, master="local[1]")
+    source, seen = noise(spark, 8000, 1), Evidence(driver, spark)
+    earlier = set(driver.shuffle_files())
+    job = StagedJob(source.repartition(4, "w0"))
+    (data,) = set(driver.shuffle_files()) - earlier
+    harm(getattr(MapOutput(0, 0, "driver", data), file))
+
+    assert job.digest() == digest(source)
+    assert seen.stage_retries() == 1
 
 
 @pytest.mark.parametrize("mib", [20, pytest.param(300, marks=pytest.mark.slow)], ids=["committing", "spilling"])

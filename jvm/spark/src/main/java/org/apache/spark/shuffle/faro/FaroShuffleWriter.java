@@ -18,8 +18,8 @@ import scala.collection.Iterator;
 /**
  * Writes one map task's output.
  *
- * <p>All native state and any temporary file live and die inside {@link #write}, on the task's thread, so nothing depends on Spark calling
- * {@link #stop}, which it does not after an {@link Error}.
+ * <p>All native state and any temporary file live and die inside {@link #write}, on the task's thread, so nothing
+ * depends on Spark calling {@link #stop}, which it does not after an {@link Error}.
  */
 final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
     private final Client client;
@@ -58,6 +58,9 @@ final class FaroShuffleWriter<K, V> extends ShuffleWriter<K, V> {
         try (LocalFiles.Pending file = files.create(handle.shuffleId(), mapId)) {
             write(records, file.destination());
             long began = System.nanoTime();
+            if (!files.namesAttempts) {
+                EarlierAttempt.removeIfDamaged(client, files.resolver, handle, mapId, context);
+            }
             sizes = file.commit(output);
             metrics.incWriteTime(System.nanoTime() - began);
         }
