@@ -46,8 +46,7 @@ final class SparkSettings {
             putIfUnset(settings, "fallback", "false");
         }
         if (conf.contains(BYPASS_THRESHOLD)) {
-            int threshold = Integer.parseInt(conf.get(BYPASS_THRESHOLD).trim());
-            putIfUnset(settings, "bypass.threshold", Integer.toString(Math.max(threshold, 0)));
+            putIfUnset(settings, "bypass.threshold", Integer.toString(Math.max(bypassThreshold(), 0)));
         }
         return settings;
     }
@@ -127,6 +126,15 @@ final class SparkSettings {
     private static void putIfUnset(Map<String, String> settings, String key, String value) {
         if (settings.keySet().stream().noneMatch((PREFIX + key)::equalsIgnoreCase)) {
             settings.put(PREFIX + key, value);
+        }
+    }
+
+    private int bypassThreshold() {
+        String value = conf.get(BYPASS_THRESHOLD);
+        try {
+            return Integer.parseInt(value.trim());
+        } catch (NumberFormatException e) {
+            throw new FaroException(BYPASS_THRESHOLD + "=" + value + " is not a number of partitions", e);
         }
     }
 

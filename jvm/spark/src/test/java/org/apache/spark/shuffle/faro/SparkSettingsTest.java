@@ -61,6 +61,13 @@ class SparkSettingsTest {
     }
 
     @Test
+    void aBypassThresholdThatIsNoNumberIsRefusedByName() {
+        SparkSettings settings = new SparkSettings(conf.set("spark.shuffle.sort.bypassMergeThreshold", "2k"));
+        String message = assertThrows(FaroException.class, settings::faro).getMessage();
+        assertTrue(message.startsWith("spark.shuffle.sort.bypassMergeThreshold=2k"), message);
+    }
+
+    @Test
     void dynamicAllocationMayRemoveExecutors() {
         conf.set("spark.dynamicAllocation.enabled", "true");
         assertTrue(isReliableWithACluster());
