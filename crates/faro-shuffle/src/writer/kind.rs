@@ -7,12 +7,13 @@ use crate::ShuffleSpec;
 /// The most partitions for which [`WriterKind::Serialized`] is chosen.
 pub const MAX_SERIALIZED_PARTITIONS: u32 = 1 << 24;
 
-/// What happens to a map's records before they become blocks. All three emit the same blocks, into either store.
+/// The writer that suits a shuffle. All three end in one buffer, which is ordered by partition, and emit the same
+/// blocks into either store. They differ only in what the engine may have to do before that buffer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum WriterKind {
-    /// Few partitions and no combining: records go straight to their partition, and no keys are compared.
+    /// Few partitions and no combining: no keys are compared.
     Bypass,
-    /// Records are kept as bytes in one buffer, and only pointers to them are ordered by partition.
+    /// More partitions and no combining, of records that can be moved as bytes: no keys are compared.
     Serialized,
     /// Records are combined, or gathered by partition, before they reach that buffer.
     Sort,
