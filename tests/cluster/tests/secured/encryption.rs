@@ -35,8 +35,9 @@ async fn blocks_with_sound_checksums_and_the_wrong_key_are_corrupt_and_never_del
     let mut shuffle = app.shuffle(1, 1).await;
     shuffle.write(&app.executor, 10, 100).await.unwrap();
     let mut bytes = shuffle.handle.to_bytes();
-    // The secret is the handle's last field.
-    *bytes.last_mut().unwrap() ^= 1;
+    // The secret is field 15, of 32 bytes, and only small numbers come before it.
+    let secret = bytes.windows(2).position(|start| start == [15 << 3 | 2, 32]).unwrap() + 2;
+    bytes[secret] ^= 1;
     shuffle.handle = ShuffleHandle::from_bytes(&bytes).unwrap();
     let error = shuffle.read(&app.executor).await.unwrap_err();
     assert!(error.kind() == ErrorKind::Lost && error.to_string().contains("sent a corrupt block"), "{error}");
