@@ -82,7 +82,8 @@ def test_spark_keeps_the_shuffle_when_it_is_to_push(driver, start_local):
 
 @pytest.mark.slow
 def test_executors_on_one_host_read_each_others_files(driver, start_local):
-    spark = start_local()
+    # Only `local-cluster` has it off by default.
+    spark = start_local({"spark.shuffle.readHostLocalDisk": "true"})
     source, seen = noise(spark, 400_000, 4), Evidence(driver, spark)
     job = StagedJob(source.repartition(20, "w0"))
     assert len({output.executor for output in map_outputs(driver, seen)}) == 2
