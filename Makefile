@@ -35,7 +35,7 @@ bench: dist .build/spark-$(SPARK)/installed $(TPCH) $(ZOOKEEPER) $(if $(filter t
 soak: dist .build/spark-$(SPARK)/installed
 	@.build/spark-$(SPARK)/bin/python -m harness.soak --minutes $(MINUTES) $(ARGS)
 
-test: test-rust test-jvm $(SPARKS:%=test-spark-%)
+test: $(SPARKS:%=test-spark-%) test-rust test-jvm
 
 # All tests run on the first Spark. The newest repeats those that depend on its version or, in test-all, on it at all.
 test-spark-3.5: MARKS = $(if $(ALL),,not slow)
