@@ -37,7 +37,7 @@ async fn a_draining_worker_sends_writers_elsewhere_and_serves_until_its_data_is_
 
     let began = Instant::now();
     tokio::join!(node.worker.drained(), client.renew(1, &[], false));
-    assert!(began.elapsed() < Duration::from_secs(1));
+    assert_eq!(began.elapsed().as_secs(), 1, "it stays a second, to be seen empty");
     node.worker.shutdown().await.unwrap();
     assert!(disk.data_files().is_empty());
 }
