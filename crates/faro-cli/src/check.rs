@@ -114,6 +114,7 @@ async fn examine(client: &Client, workers: Vec<Address>) -> Result<Vec<(Finding,
         distinct.extend(welcome.filter(|welcome| seen.insert(welcome.worker)).map(|welcome| (address, welcome)));
     }
     let verdict = match distinct.len() {
+        0 => Verdict::Fail("mend what fails for each worker"),
         1 => Verdict::Warn("two copies need two workers; add one, or set spark.faro.replicas=1"),
         _ => Verdict::Fine,
     };
