@@ -18,7 +18,7 @@ use tokio::task::{JoinHandle, spawn_blocking};
 use super::files::{FileReader, MapFiles, Request, Unreadable};
 use super::{LocalStore, Reach};
 use crate::cipher::{Opener, ShuffleSecret};
-use crate::reader::{Delivery, Intake};
+use crate::reader::{Delivery, Intake, hull};
 use crate::stopwatch::Stopwatch;
 use crate::{Error, ErrorKind, Input, Result};
 
@@ -258,8 +258,4 @@ impl Feed {
         let message = format!("partition {partition} of map {map} (attempt {attempt}) is lost: {cause}");
         self.failure.get_or_insert(Error::new(ErrorKind::Lost, message).of_map(map, Some(partition)));
     }
-}
-
-fn hull(a: Range<u32>, b: Range<u32>) -> Range<u32> {
-    a.start.min(b.start)..a.end.max(b.end)
 }

@@ -170,9 +170,13 @@ impl Intake {
     }
 }
 
+/// The shortest range that covers both.
+pub(crate) fn hull<T: Ord>(a: Range<T>, b: Range<T>) -> Range<T> {
+    a.start.min(b.start)..a.end.max(b.end)
+}
+
 fn cover<'a>(pairs: impl Iterator<Item = (&'a Pair, &'a Expected)>) -> Option<Selection> {
     let one = |id: u32| u64::from(id)..u64::from(id) + 1;
-    let hull = |a: Range<u64>, b: Range<u64>| a.start.min(b.start)..a.end.max(b.end);
     pairs
         .map(|((_, partition), expected)| Selection { partitions: one(partition.0), maps: one(expected.map.0) })
         .reduce(|a, b| Selection { partitions: hull(a.partitions, b.partitions), maps: hull(a.maps, b.maps) })

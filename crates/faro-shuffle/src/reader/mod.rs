@@ -17,7 +17,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use self::intake::{Intake, Selection};
+pub(crate) use self::intake::{Intake, Selection, hull};
 use crate::cipher::{Opener, ShuffleSecret};
 use crate::local::Progress;
 use crate::stopwatch::Stopwatch;
