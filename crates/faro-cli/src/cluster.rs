@@ -98,7 +98,7 @@ impl Client {
         if replies.iter().any(|(_, reply)| reply.is_ok()) {
             return Ok(replies);
         }
-        let denied = |(_, reply): &(_, Result<_, NetError>)| reply.as_ref().is_err_and(is_denial);
+        let denied = |(_, reply): &(_, Result<_, NetError>)| reply.as_ref().is_err_and(is_about_credentials);
         let causes = some_of(&failures(&replies), 3);
         Err(if replies.iter().any(denied) {
             let has_fix = causes.contains("--credentials") || self.identity.role() == Role::Operator;
@@ -137,7 +137,7 @@ impl Client {
 }
 
 /// Whether a worker turned the credential down.
-pub fn is_denial(error: &NetError) -> bool {
+pub fn is_about_credentials(error: &NetError) -> bool {
     error.is_rejection() && !matches!(error, NetError::Version(_))
 }
 

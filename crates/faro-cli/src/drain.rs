@@ -11,7 +11,7 @@ use faro_net::{Address, NetError, printable};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::time::{Instant, sleep};
 
-use crate::cluster::{self, Client, describe, is_denial};
+use crate::cluster::{self, Client, describe, is_about_credentials};
 use crate::exit::{Code, Failure};
 use crate::output::{say, size, some_of, time};
 use crate::process::Stop;
@@ -124,7 +124,7 @@ async fn watch(client: &Client, worker: &Address, mut last: Look, bar: &Progress
         match &replies[0].1 {
             // Only a host that is up and has the port closed shows that the worker has gone.
             Err(NetError::Unreachable(cause)) if cause.contains("refused") => break false,
-            Err(error) if is_denial(error) || last.at.elapsed() > PATIENCE => {
+            Err(error) if is_about_credentials(error) || last.at.elapsed() > PATIENCE => {
                 return Err(format!("lost sight of {worker} ({error}); it last held {}", last.holdings()).into());
             }
             _ => {}
