@@ -15,11 +15,14 @@ use crate::guard::{Result, fit, guard};
 use crate::runtime::{self, for_a_slice};
 use crate::{logs, table::Table};
 
+/// The most handles that are kept parsed.
+const HANDLES: usize = 64;
+
 pub struct Client {
     pub manager: PageManager,
     has_cluster: bool,
     falls_back: bool,
-    /// The handles that tasks have brought, by their bytes, until their shuffles are unregistered.
+    /// The handles that tasks have lately brought, by their bytes.
     handles: Mutex<BTreeMap<Vec<u8>, ShuffleHandle>>,
 }
 
@@ -31,6 +34,9 @@ impl Client {
             return Ok(handle.clone());
         }
         let handle = ShuffleHandle::from_bytes(&bytes)?;
+        if handles.len() >= HANDLES {
+            handles.clear();
+        }
         handles.insert(bytes, handle.clone());
         Ok(handle)
     }
@@ -138,6 +144,7 @@ pub fn register<'local>(
     digest: jboolean,
     combine: jboolean,
     movable: jboolean,
+    declared: jboolean,
 ) -> jlong {
     guard(env, |_| {
         let client = CLIENTS.get(client)?;
@@ -149,6 +156,7 @@ pub fn register<'local>(
             digest,
             combine,
             movable,
+            declared,
         };
         Ok(REGISTRATIONS.insert(Mutex::new(Box::pin(async move { client.manager.register_shuffle(spec).await }))))
     })

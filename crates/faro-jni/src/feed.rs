@@ -76,7 +76,8 @@ pub fn fault<'local>(env: EnvUnowned<'local>, _: JClass<'local>, reader: jlong) 
     guard(env, |env| {
         let error = READERS.get(reader)?.lock().error().cloned();
         let map = error.as_ref().and_then(|error| error.map()).map(|map| map.0);
-        let partition = error.and_then(|error| error.partition()).map(|partition| partition.0);
-        long_array(env, [map, partition].map(|id| id.map_or(u64::MAX, u64::from)))
+        let partition = error.as_ref().and_then(|error| error.partition()).map(|partition| partition.0);
+        let maps = error.iter().flat_map(|error| error.maps()).map(|map| Some(map.0));
+        long_array(env, [map, partition].into_iter().chain(maps).map(|id| id.map_or(u64::MAX, u64::from)))
     })
 }

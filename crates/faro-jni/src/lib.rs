@@ -8,6 +8,7 @@ mod allocator;
 mod client;
 mod feed;
 mod guard;
+mod ledger;
 mod logs;
 mod reader;
 mod runtime;

@@ -1,14 +1,14 @@
 //! The calls behind `faro.core.PageReader`. Blocks are decoded straight into a Java array, which is pinned only for
 //! that and never across a wait.
 
-use faro_shuffle::{AttemptId, Input, MapIndex, PageReader, PartitionId, StoreKind};
+use faro_shuffle::{AttemptId, Input, MapIndex, PageReader, PartitionId, Source, StoreKind};
 use jni::objects::{JByteArray, JClass, JLongArray, ReleaseMode};
 use jni::sys::{jboolean, jint, jlong};
 use jni::{EnvUnowned, jni_mangle};
 use parking_lot::Mutex;
 
 use crate::client::CLIENTS;
-use crate::guard::{fit, guard, long_array};
+use crate::guard::{Result, fit, guard, long_array};
 use crate::runtime::for_a_slice;
 use crate::table::Table;
 
@@ -42,6 +42,28 @@ pub fn open_reader<'local>(
             StoreKind::Remote => client.manager.reader(&handle, inputs)?,
             StoreKind::Local { .. } => client.manager.fed_reader(&handle, &inputs, read_ahead)?,
         };
+        Ok(READERS.insert(Mutex::new(reader)))
+    })
+}
+
+#[jni_mangle("faro.core.Native")]
+pub fn open_declared_reader<'local>(
+    env: EnvUnowned<'local>,
+    _: JClass<'local>,
+    client: jlong,
+    handle: JByteArray<'local>,
+    sources: JLongArray<'local>,
+    count: jint,
+) -> jlong {
+    guard(env, |env| {
+        let mut words = vec![[0; 3]; fit("the number of sources", count)?];
+        sources.get_region(env, 0, words.as_flattened_mut())?;
+        let sources = words.into_iter().map(|[map, attempt, range]| {
+            let (map, attempt) = (MapIndex(fit("a map index", map)?), AttemptId(attempt.cast_unsigned()));
+            Ok(Source { map, attempt, partitions: (range >> 32) as u32..range as u32 })
+        });
+        let client = CLIENTS.get(client)?;
+        let reader = client.manager.declared_reader(&client.handle(env, &handle)?, sources.collect::<Result<_>>()?)?;
         Ok(READERS.insert(Mutex::new(reader)))
     })
 }

@@ -1,11 +1,12 @@
 //! The master of one application: it places shuffles on workers, opens epochs, and keeps their leases.
 //!
-//! Decisions are made by the roster and the placements, which do no I/O and are handed the time. Around
+//! Decisions are made by the roster, the placements and the ledger, which do no I/O and are handed the time. Around
 //! them run the registry's follower, a keeper for each worker of a bounded working set, and a small service for tasks.
-//! An ordinary task never calls the master, and no task ever waits for the registry.
+//! Only for the ledger does an ordinary task call the master, and no task ever waits for the registry.
 
 mod crew;
 mod keeper;
+mod ledger;
 mod master;
 mod placements;
 mod ring;

@@ -5,18 +5,20 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use faro_format::{AppId, SlotId};
+use faro_format::{AppId, AttemptId, SlotId};
+use faro_net::ledger::{Declare, Loss, MAX_SLOTS};
 use faro_net::message::{AppInfo, Hello, Locate, Refusal, RefusalCode, Slot};
 use faro_net::{Address, Env, Gate, Identity, Pass};
 use faro_registry::{Cluster, Follower};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
-use crate::placements::{MAX_SLOTS, Placements, Stuck};
+use crate::ledger::Ledger;
+use crate::placements::{Placements, Stuck};
 use crate::roster::Roster;
 use crate::summary::Summaries;
 use crate::{ShuffleKey, crew, service};
@@ -26,6 +28,9 @@ const STRAGGLERS: Duration = Duration::from_secs(1);
 
 /// How long a shuffle waits for more addresses to be tried, when too few workers have answered.
 const SEARCH: Duration = Duration::from_secs(30);
+
+/// How long a reader that found a loss is held, at most, while the engine withdraws what is lost.
+const WITHDRAWAL: Duration = Duration::from_secs(10);
 
 /// What a master is started with.
 #[derive(Clone, Debug)]
@@ -82,6 +87,8 @@ pub(crate) struct Shared {
     pub planned: Notify,
     /// Fires when workers have finished a shuffle's summary.
     pub summed_up: Notify,
+    /// Fires when attempts are condemned, and when the last of them is withdrawn.
+    pub ledger_changed: Notify,
     pub stopped: CancellationToken,
 }
 
@@ -89,6 +96,7 @@ pub(crate) struct State {
     pub roster: Roster,
     pub placements: Placements,
     pub summaries: Summaries,
+    pub ledger: Ledger,
     /// Has the keeper of an address renew at once.
     pub prompts: BTreeMap<Address, Arc<Notify>>,
 }
@@ -100,14 +108,16 @@ impl Master {
         let port = listener.local_addr()?.port();
         let roster = Roster::new(config.cluster.to_string(), config.replicas, env.entropy.draw() as u32);
         let placements = Placements::new(config.replicas, env.entropy.draw() as u16);
+        let (summaries, ledger, prompts) = Default::default();
         let shared = Arc::new(Shared {
             app: config.identity.app(),
             key: env.entropy.draw().to_le_bytes(),
-            state: Mutex::new(State { roster, placements, summaries: Summaries::default(), prompts: BTreeMap::new() }),
+            state: Mutex::new(State { roster, placements, summaries, ledger, prompts }),
             follower: Follower::new(&config.cluster, &env, config.identity.app()),
             roster_changed: Notify::new(),
             planned: Notify::new(),
             summed_up: Notify::new(),
+            ledger_changed: Notify::new(),
             stopped: CancellationToken::new(),
             env,
             config,
@@ -185,11 +195,29 @@ impl Master {
         let state = &mut *self.shared.state.lock();
         let subject = state.placements.take_subject(key);
         state.sum_up(subject);
-        let State { roster, placements, prompts, .. } = state;
+        let State { roster, placements, prompts, ledger, .. } = state;
+        ledger.release(key);
+        self.shared.ledger_changed.notify_waiters();
         for worker in placements.release(key) {
             prompts.get(roster.let_go(worker, Instant::now())).inspect(|prompt| prompt.notify_one());
         }
         self.shared.follower.shuffles_changed();
+    }
+
+    /// Waits until readers have found a loss, and returns the attempts, of any shuffle, that it took. Safe to cancel.
+    ///
+    /// From the first call on, such a reader fails only once they are all [withdrawn](Self::withdraw), or after a wait.
+    pub async fn next_loss(&self) -> Vec<AttemptId> {
+        self.shared.await_ledger(|ledger| Some(ledger.take_news()).filter(|news| !news.is_empty())).await
+    }
+
+    /// Forgets an attempt, which can then no longer be read. Its data goes with its shuffle.
+    pub fn withdraw(&self, key: ShuffleKey, attempt: AttemptId) {
+        let ledger = &mut self.shared.state.lock().ledger;
+        ledger.withdraw(key, attempt);
+        if ledger.is_settled() {
+            self.shared.ledger_changed.notify_waiters();
+        }
     }
 
     /// Has every worker delete all of the application's data. Safe to cancel and to repeat.
@@ -214,6 +242,9 @@ impl Shared {
             }
             if let Some(failed) = request.advance.filter(|failed| failed.slot == slot.0 && slot.0 < MAX_SLOTS) {
                 if !placements.contains(key) {
+                    if request.release_is_final {
+                        return Ok(Err(released()));
+                    }
                     self.follower.shuffles_changed();
                 }
                 match placements.advance(key, failed, &request.failures, roster, now) {
@@ -227,10 +258,35 @@ impl Shared {
                     }
                 }
             }
-            let released = || Refusal::new(RefusalCode::Released, "it was released");
             Ok(placements.describe(key, slot, roster).ok_or_else(released))
         };
         self.decide(decide).await
+    }
+
+    pub fn declare(&self, request: &Declare) -> Result<(), Refusal> {
+        let State { placements, ledger, .. } = &mut *self.state.lock();
+        if placements.contains(ShuffleKey(request.shuffle)) { ledger.declare(request) } else { Err(released()) }
+    }
+
+    /// Returns once the engine knows of all that is lost, so that the reader's failure makes it recompute only once.
+    pub async fn lose(&self, loss: &Loss) {
+        let attempts: Vec<_> = loss.attempts.iter().copied().map(AttemptId).collect();
+        {
+            let State { roster, placements, ledger, .. } = &mut *self.state.lock();
+            ledger.condemn(ShuffleKey(loss.shuffle), &attempts, |key| placements.doubts(key, roster));
+        }
+        self.ledger_changed.notify_waiters();
+        timeout(WITHDRAWAL, self.await_ledger(|ledger| ledger.is_settled().then_some(()))).await.ok();
+    }
+
+    async fn await_ledger<T>(&self, look: impl Fn(&mut Ledger) -> Option<T>) -> T {
+        loop {
+            let changed = self.ledger_changed.notified();
+            if let Some(found) = look(&mut self.state.lock().ledger) {
+                return found;
+            }
+            changed.await;
+        }
     }
 
     /// Runs `decision` until it succeeds, again whenever the roster changes or the time that it returned has come.
@@ -244,4 +300,8 @@ impl Shared {
             };
         }
     }
+}
+
+fn released() -> Refusal {
+    Refusal::new(RefusalCode::Released, "it was released")
 }

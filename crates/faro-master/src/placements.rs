@@ -6,16 +6,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use faro_format::{ShuffleId, SlotId, WorkerId};
+use faro_net::ledger::{MAX_SLOTS, placement_number};
 use faro_net::message::{Failure, Location, Placement, Renew, ReplicaKey, Slot, Span};
 use tokio::time::Instant;
 
 use crate::ShuffleKey;
+use crate::ledger::Doubts;
 use crate::ring::{Cursor, Member};
 use crate::roster::{Roster, Run};
 use crate::summary::Subject;
-
-/// The most slots of one shuffle. More would spread it wider, but cut each map's output into smaller batches.
-pub const MAX_SLOTS: u32 = 128;
 
 /// The most epochs of one slot, which keeps its description well inside a frame.
 const MAX_EPOCHS: usize = 1024;
@@ -151,6 +150,19 @@ impl Placements {
             version: self.changes + roster.moves(),
             stored_as: shuffle.stored_as.0,
         })
+    }
+
+    /// The epochs of a shuffle that no longer have a worker that has run all along.
+    pub fn doubts(&self, key: ShuffleKey, roster: &Roster) -> Doubts {
+        let mut doubts = Doubts::default();
+        for (slot, epochs) in self.shuffles.get(&key).into_iter().flat_map(|shuffle| &shuffle.slots) {
+            for (epoch, runs) in (0..).zip(epochs).filter(|(_, runs)| !runs.iter().any(|&run| roster.is_running(run))) {
+                let number = placement_number(slot.0, epoch);
+                doubts.ended.insert(number);
+                doubts.gone.extend(runs.iter().all(|run| roster.reach(run.worker).is_none()).then_some(number));
+            }
+        }
+        doubts
     }
 
     /// Forgets a shuffle, and returns the workers that hold any of it.

@@ -1,4 +1,4 @@
-//! Answers tasks that ask where a slot is. Only those that show the key from a shuffle's handle get in.
+//! Answers tasks that ask where a slot is, or use the ledger. Only those that show the key from a handle get in.
 
 use std::sync::Arc;
 
@@ -25,12 +25,16 @@ async fn answer(shared: Arc<Shared>, mut connection: Connection) -> Result<(), N
         return Ok(());
     }
     while let Some(request) = connection.next().await? {
-        let located = match request {
-            Request::Locate(locate) => connection.replies.busy_while(shared.locate(&locate)).await?,
+        let replies = &mut connection.replies;
+        let reply = match request {
+            Request::Locate(locate) => replies.busy_while(shared.locate(&locate)).await?.map(Reply::Located),
+            Request::Declare(declare) => shared.declare(&declare).map(Reply::Done),
+            Request::Consult(consult) => shared.state.lock().ledger.consult(&consult).map(Reply::Declared),
+            Request::Loss(loss) => Ok(Reply::Done(replies.busy_while(shared.lose(&loss)).await?)),
             _ => Err(Refusal::new(RefusalCode::Denied, "this is an application's master, not a worker")),
         };
-        match located {
-            Ok(slot) => connection.replies.send(&Reply::Located(slot), &[][..]).await?,
+        match reply {
+            Ok(reply) => connection.replies.send(&reply, &[][..]).await?,
             Err(refusal) => connection.refuse(refusal).await?,
         }
     }

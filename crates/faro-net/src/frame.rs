@@ -57,8 +57,8 @@ macro_rules! header {
     };
 }
 
-header!(Request, RequestEnvelope, "Request", "1, 2, 3, 4, 5, 6, 7, 8");
-header!(Reply, ReplyEnvelope, "Reply", "1, 2, 3, 4, 5, 6, 7, 8");
+header!(Request, RequestEnvelope, "Request", "1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11");
+header!(Reply, ReplyEnvelope, "Reply", "1, 2, 3, 4, 5, 6, 7, 8, 9");
 
 /// Splits `stream` into its two directions. A frame that has begun to arrive must move a byte every `patience`.
 pub fn split(stream: Box<dyn Stream>, patience: Duration) -> (FrameReader, FrameWriter) {

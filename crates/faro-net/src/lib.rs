@@ -15,6 +15,7 @@ pub mod frame;
 mod gate;
 mod identity;
 mod idle;
+pub mod ledger;
 pub mod message;
 mod peer;
 pub mod server;

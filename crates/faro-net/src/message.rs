@@ -7,6 +7,7 @@ use std::ops::Range;
 use faro_credentials::{Pass, Proof};
 use faro_format::AppId;
 
+use crate::ledger::{Consult, Declare, Declared, Loss};
 use crate::status::{Drain, Evict, StatusQuery, WorkerStatus};
 
 /// What a client asks. The first request on a connection is [`Request::Hello`].
@@ -36,6 +37,15 @@ pub enum Request {
     /// Removes an application from a worker. Answered by [`Reply::Done`].
     #[prost(message, tag = "8")]
     Evict(Evict),
+    /// Enters a finished attempt in the master's ledger. Answered by [`Reply::Done`].
+    #[prost(message, tag = "9")]
+    Declare(Declare),
+    /// Asks the master's ledger which pairs have data. Answered by [`Reply::Declared`].
+    #[prost(message, tag = "10")]
+    Consult(Consult),
+    /// Tells the master of lost attempts. Answered by [`Reply::Done`] once the engine knows.
+    #[prost(message, tag = "11")]
+    Loss(Loss),
 }
 
 /// What a server answers.
@@ -65,6 +75,9 @@ pub enum Reply {
     /// The lease is extended.
     #[prost(message, tag = "8")]
     Renewed(Renewed),
+    /// Which pairs have data.
+    #[prost(message, tag = "9")]
+    Declared(Declared),
 }
 
 /// Who a client is.
@@ -312,6 +325,9 @@ pub struct Locate {
     /// The workers of that epoch that failed the client. With none, it opens only to gain copies.
     #[prost(message, repeated, tag = "4")]
     pub failures: Vec<Failure>,
+    /// The engine never writes the shuffle again after releasing it, so a straggler does not bring it back.
+    #[prost(bool, tag = "5")]
+    pub release_is_final: bool,
 }
 
 /// A worker that failed a client.

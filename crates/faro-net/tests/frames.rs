@@ -84,7 +84,13 @@ fn requests() -> impl Strategy<Value = Request> {
             signer: vec![7; 32]
         })),
         (any::<(u64, u32)>(), proptest::option::of(key()), vec(failure, 0..2)).prop_map(
-            |((shuffle, slot), advance, failures)| Request::Locate(Locate { shuffle, slot, advance, failures })
+            |((shuffle, slot), advance, failures)| Request::Locate(Locate {
+                shuffle,
+                slot,
+                advance,
+                failures,
+                release_is_final: true
+            })
         ),
     ]
 }

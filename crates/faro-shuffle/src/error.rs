@@ -1,5 +1,6 @@
 //! Errors, each with one meaning.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use faro_format::{MapIndex, PartitionId};
@@ -31,6 +32,7 @@ pub struct Error {
     message: String,
     map: Option<MapIndex>,
     partition: Option<PartitionId>,
+    maps: Box<[MapIndex]>,
 }
 
 impl Error {
@@ -49,12 +51,21 @@ impl Error {
         self.partition
     }
 
+    /// All the maps whose output the reader found [lost](ErrorKind::Lost), ascending. Other readers may find more.
+    pub fn maps(&self) -> &[MapIndex] {
+        &self.maps
+    }
+
     pub(crate) fn new(kind: ErrorKind, message: impl Display) -> Self {
-        Self { kind, message: message.to_string(), map: None, partition: None }
+        Self { kind, message: message.to_string(), map: None, partition: None, maps: Box::default() }
     }
 
     pub(crate) fn of_map(self, map: MapIndex, partition: Option<PartitionId>) -> Self {
-        Self { map: Some(map), partition, ..self }
+        Self { map: Some(map), partition, ..self.of_maps([map]) }
+    }
+
+    pub(crate) fn of_maps(self, maps: impl IntoIterator<Item = MapIndex>) -> Self {
+        Self { maps: BTreeSet::from_iter(maps).into_iter().collect(), ..self }
     }
 
     pub(crate) fn in_shuffle(self, shuffle: ShuffleKey) -> Self {

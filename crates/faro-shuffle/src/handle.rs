@@ -13,6 +13,9 @@ use crate::{Error, ErrorKind, Result, WriterKind, local, remote};
 /// The most partitions of one shuffle.
 pub const MAX_PARTITIONS: u32 = 1 << 26;
 
+/// The most partitions of a [declared](ShuffleSpec::declared) shuffle.
+pub const MAX_DECLARED_PARTITIONS: u32 = faro_net::ledger::SET_LIMIT;
+
 /// A library that would ignore a handle's secret, and write in the clear, knows only version 1.
 const VERSION: u8 = 2;
 
@@ -35,12 +38,20 @@ pub struct ShuffleSpec {
     pub combine: bool,
     /// Whether its serialized records can be moved about as bytes, each without its neighbours.
     pub movable: bool,
+    /// Whether attempts on workers declare to the master which partitions they wrote. It is for an engine that tells
+    /// readers only which attempts won, and [opens them by those](crate::PageManager::declared_reader).
+    pub declared: bool,
 }
 
 impl ShuffleSpec {
     /// A shuffle of opaque records that can be moved, with no digest and no combining.
     pub fn new(id: ShuffleKey, maps: u32, partitions: u32) -> Self {
-        Self { id, maps, partitions, layout: Layout::Records, digest: false, combine: false, movable: true }
+        let (digest, combine, declared) = Default::default();
+        Self { id, maps, partitions, layout: Layout::Records, digest, combine, movable: true, declared }
+    }
+
+    pub(crate) fn most_partitions(&self) -> u32 {
+        if self.declared { MAX_DECLARED_PARTITIONS } else { MAX_PARTITIONS }
     }
 }
 
@@ -95,6 +106,8 @@ struct Wire {
     /// A position in [`WRITERS`].
     #[prost(uint32, tag = "13")]
     writer: u32,
+    #[prost(bool, tag = "14")]
+    declared: bool,
     #[prost(bytes = "vec", optional, tag = "15")]
     secret: Option<Vec<u8>>,
     /// The tickets come last, so that a handle which is cut short has none.
@@ -130,7 +143,7 @@ impl ShuffleHandle {
 
     /// The handle as bytes, for [`Self::from_bytes`] in another process. They hold its secret.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let ShuffleSpec { id, maps, partitions, layout, digest, combine, movable } = self.spec;
+        let ShuffleSpec { id, maps, partitions, layout, digest, combine, movable, declared } = self.spec;
         let fields = if let Layout::Rows { fields } = layout { Some(fields) } else { None };
         let secret = self.secret.as_ref().map(|secret| secret.expose().to_vec());
         let (remote, local) = match &*self.ticket {
@@ -151,6 +164,7 @@ impl ShuffleHandle {
             immovable,
             writer,
             secret,
+            declared,
         };
         [vec![VERSION], wire.encode_to_vec()].concat()
     }
@@ -163,23 +177,25 @@ impl ShuffleHandle {
             let cause = format!("a shuffle's handle has version {version}, and this library reads version {VERSION}");
             return Err(Error::new(ErrorKind::Setting, cause + "; give the driver and its tasks one version of Faro"));
         }
-        let Wire { id, maps, partitions, fields, stream, digest, remote, local, combine, immovable, writer, secret } =
-            Wire::decode(bytes).map_err(|_| damaged())?;
-        let ticket = match (remote, local) {
+        let wire = Wire::decode(bytes).map_err(|_| damaged())?;
+        let Wire { id, maps, partitions, fields, stream, digest, combine, immovable, writer, declared, .. } = wire;
+        let ticket = match (wire.remote, wire.local) {
             (Some(ticket), None) if ticket.is_whole() => Ticket::Remote(Box::new(ticket)),
             (None, Some(ticket)) => Ticket::Local(ticket),
             _ => return Err(damaged()),
         };
-        if partitions > MAX_PARTITIONS {
-            return Err(damaged());
-        }
         let opaque = if stream { Layout::Stream } else { Layout::Records };
         let layout = fields.map_or(opaque, |fields| Layout::Rows { fields });
+        let (id, movable) = (ShuffleKey(id), !immovable);
+        let spec = ShuffleSpec { id, maps, partitions, layout, digest, combine, movable, declared };
+        if partitions > spec.most_partitions() {
+            return Err(damaged());
+        }
         Ok(Self {
-            spec: ShuffleSpec { id: ShuffleKey(id), maps, partitions, layout, digest, combine, movable: !immovable },
+            spec,
             writer: *WRITERS.get(writer as usize).ok_or_else(damaged)?,
             ticket: Arc::new(ticket),
-            secret: secret.map(Into::into),
+            secret: wire.secret.map(Into::into),
         })
     }
 

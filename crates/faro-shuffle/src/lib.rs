@@ -60,10 +60,10 @@ pub use faro_format::{AttemptId, MapIndex, PartitionId, page};
 pub use faro_master::ShuffleKey;
 pub use faro_net::Env;
 pub use faro_net::message::AppInfo;
-pub use handle::{MAX_PARTITIONS, ShuffleHandle, ShuffleSpec, StoreKind};
+pub use handle::{MAX_DECLARED_PARTITIONS, MAX_PARTITIONS, ShuffleHandle, ShuffleSpec, StoreKind};
 pub use local::{Checksum, Destination, Feed, LocalOutput, MapFiles, Piece, Reach};
 pub use manager::{MasterOptions, PageManager, Resources};
-pub use reader::{Input, PageReader, ReadStats};
+pub use reader::{Input, PageReader, ReadStats, Source};
 pub use records::{
     BoundedPool, Bytewise, Canceller, Combiner, HashPartitioner, KeyOrder, MapStatus, MemoryPool, Partitioner, Plan,
     RangePartitioner, Reader, Shuffle, ShuffleManager, SpillStats, Writer,

@@ -12,10 +12,10 @@ use crate::cipher::ShuffleSecret;
 use crate::handle::Ticket;
 use crate::local::{self, Directory, LocalStore, LocalStores};
 use crate::remote::{self, Door, RemoteStores, credentials};
-use crate::store::Store;
+use crate::store::{SlotStore, Store};
 use crate::{
-    Destination, Error, ErrorKind, Feed, Input, MAX_PARTITIONS, PageReader, PageWriter, Result, Settings,
-    ShuffleHandle, ShuffleSpec, StoreKind, WriterKind,
+    Destination, Error, ErrorKind, Feed, Input, PageReader, PageWriter, Result, Settings, ShuffleHandle, ShuffleSpec,
+    Source, StoreKind, WriterKind,
 };
 
 /// The longest of the texts that describe an application to workers, in bytes. The rest is cut off.
@@ -149,10 +149,10 @@ impl PageManager {
     async fn place(&self, spec: ShuffleSpec) -> Result<Ticket> {
         let Settings { cluster, fallback, replicas, prefix, .. } = &self.settings;
         let fail = |kind, cause: String| Err(Error::new(kind, cause));
-        if spec.partitions > MAX_PARTITIONS {
+        if spec.partitions > spec.most_partitions() {
             return fail(
                 ErrorKind::Misuse,
-                format!("{} partitions are over the limit of {MAX_PARTITIONS}", spec.partitions),
+                format!("{} partitions are over the limit of {}", spec.partitions, spec.most_partitions()),
             );
         }
         if cluster.is_none() {
@@ -194,6 +194,25 @@ impl PageManager {
         }
         if let Some((master, _)) = self.master.get() {
             master.release(id);
+        }
+    }
+
+    /// In the driver, waits until a reader of a [declared](ShuffleSpec::declared) shuffle finds data lost, and returns
+    /// all the attempts that the same failure took, whatever their shuffle. Safe to cancel.
+    ///
+    /// From the first call on, such a reader fails only once they are all [withdrawn](Self::withdraw), or after ten
+    /// seconds. The engine can then recompute them in one go.
+    pub async fn next_loss(&self) -> Vec<AttemptId> {
+        match self.master.get() {
+            Some((master, _)) => master.next_loss().await,
+            None => std::future::pending().await,
+        }
+    }
+
+    /// In the driver, forgets an attempt of a declared shuffle. New readers of it find it lost.
+    pub fn withdraw(&self, id: ShuffleKey, attempt: AttemptId) {
+        if let Some((master, _)) = self.master.get() {
+            master.withdraw(id, attempt);
         }
     }
 
@@ -249,6 +268,21 @@ impl PageManager {
         feed.read_files(files.collect::<Result<Vec<_>>>()?);
         feed.close();
         Ok(PageReader::fed(handle.spec, feed))
+    }
+
+    /// A reader of a [declared](ShuffleSpec::declared) shuffle on workers. It asks the master which of the pairs of
+    /// `sources` have data, and begins to fetch.
+    pub fn declared_reader(&self, handle: &ShuffleHandle, sources: Vec<Source>) -> Result<PageReader> {
+        let ShuffleSpec { id, partitions: count, declared, .. } = handle.spec;
+        let misuse = |cause: String| Err(Error::new(ErrorKind::Misuse, cause).in_shuffle(id));
+        let (Ticket::Remote(ticket), true) = (&*handle.ticket, declared) else {
+            return misuse("it is not a declared shuffle on workers".into());
+        };
+        let mut ranges = sources.iter().map(|source| &source.partitions);
+        if let Some(range) = ranges.find(|range| range.start > range.end || range.end > count) {
+            return misuse(format!("{range:?} is not a range of its {count} partitions"));
+        }
+        Ok(PageReader::declared(handle, self.remote.open(handle, ticket)?, sources))
     }
 
     /// A reader of the local store for an engine that [keeps the files](Self::with_engine_files), which gives it its

@@ -46,10 +46,9 @@ pub(crate) trait Sink: Send {
     /// Waits until at most `bytes` of batches are not yet stored. Safe to cancel.
     async fn settle(&mut self, bytes: usize) -> Result<()>;
 
-    /// Stores the rest, after which the attempt can be read. Safe to cancel and to repeat.
-    async fn commit(&mut self) -> Result<Option<LocalOutput>> {
-        self.settle(0).await.map(|()| None)
-    }
+    /// Stores the rest, after which the attempt can be read. Safe to cancel and to repeat, with the same
+    /// [weights](crate::MapOutput::weights).
+    async fn commit(&mut self, weights: &[u64]) -> Result<Option<LocalOutput>>;
 
     /// How hard it is worth trying for fewer bytes.
     fn effort(&self) -> Effort;

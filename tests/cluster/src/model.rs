@@ -11,7 +11,7 @@ use bytes::Bytes;
 use faro_shuffle::page::{self, MAX_PIECE};
 use faro_shuffle::{
     AttemptId, Input, MapIndex, MapOutput, PageManager, PageReader, PageWriter, PartitionId, Result, ShuffleHandle,
-    ShuffleSpec,
+    ShuffleSpec, Source,
 };
 use fastrand::Rng;
 use futures_util::future::try_join_all;
@@ -48,6 +48,11 @@ impl Shuffle {
         self.winners.borrow_mut().insert(attempt.map, attempt);
     }
 
+    /// The attempt that has won `map`.
+    pub fn winner(&self, map: u32) -> AttemptId {
+        AttemptId(self.winners.borrow()[&map].id)
+    }
+
     /// Runs all maps side by side, each writing `count` records of `len` bytes, and commits them.
     pub async fn write(&self, executor: &PageManager, count: usize, len: usize) -> Result<()> {
         let run = async |map| {
@@ -65,18 +70,24 @@ impl Shuffle {
         partitions: impl RangeBounds<u32>,
         maps: impl RangeBounds<u32>,
     ) -> Reading {
-        let (mut inputs, mut due) = (Vec::new(), BTreeMap::<_, VecDeque<_>>::new());
+        let (mut inputs, mut sources, mut due) = (Vec::new(), Vec::new(), BTreeMap::<_, VecDeque<_>>::new());
         for (&map, winner) in self.winners.borrow().range(maps) {
             let weights = (0..).zip(&winner.output.weights);
             let with_data = weights.filter(|(partition, weight)| **weight > 0 && partitions.contains(partition));
             let (attempt, index) = (AttemptId(winner.id), MapIndex(map));
             inputs.extend(with_data.map(|(at, _)| Input { map: index, attempt, partition: PartitionId(at) }));
+            let mut wanted = (0..self.spec.partitions).filter(|partition| partitions.contains(partition));
+            let range = wanted.next().map_or(0..0, |first| first..wanted.next_back().unwrap_or(first) + 1);
+            sources.push(Source { map: index, attempt, partitions: range });
             for (partition, record) in winner.records.iter().filter(|(partition, _)| partitions.contains(partition)) {
                 due.entry((map, *partition)).or_default().push_back(record.clone());
             }
         }
-        let reader = executor.reader(&self.handle, inputs).expect("the handle is usable");
-        Reading { reader, due, page: Vec::new(), delivered: 0 }
+        let reader = match self.spec.declared {
+            true => executor.declared_reader(&self.handle, sources),
+            false => executor.reader(&self.handle, inputs),
+        };
+        Reading { reader: reader.expect("the handle is usable"), due, page: Vec::new(), delivered: 0 }
     }
 
     /// Reads all of it, and returns the number of records.

@@ -33,6 +33,7 @@ pub enum Kind {
     Fetch,
     Renew,
     Locate,
+    Ledger,
     Operate,
 }
 
@@ -55,6 +56,7 @@ impl Sent {
             Request::Fetch(_) => Kind::Fetch,
             Request::Renew(_) => Kind::Renew,
             Request::Locate(_) => Kind::Locate,
+            Request::Declare(_) | Request::Consult(_) | Request::Loss(_) => Kind::Ledger,
             Request::Status(_) | Request::Drain(_) | Request::Evict(_) => Kind::Operate,
         }
     }

@@ -163,6 +163,12 @@ impl Roster {
         Some(&self.workers[&worker]).filter(|known| known.lost.is_none()).map(|known| &known.via)
     }
 
+    /// Whether this very run of a worker answers.
+    pub fn is_running(&self, run: Run) -> bool {
+        let greeting = self.reach(run.worker).and_then(|address| self.contacts.get(address)?.greeting());
+        greeting.is_some_and(|greeting| greeting.run == run)
+    }
+
     /// The workers that may take data.
     pub fn members(&self, now: Instant) -> Vec<Member> {
         self.members_among(now, |run| self.shuns.get(run, now).is_none())

@@ -131,7 +131,7 @@ impl Sink for FileSink {
         Ok(())
     }
 
-    async fn commit(&mut self) -> Result<Option<LocalOutput>> {
+    async fn commit(&mut self, _: &[u64]) -> Result<Option<LocalOutput>> {
         if self.idle().await?.output.is_none() {
             self.start(Disk::finish);
         }

@@ -133,6 +133,11 @@ impl Intake {
         self.open.keys().min().copied()
     }
 
+    /// The map of each pair that it needs more of.
+    pub fn open_maps(&self) -> impl Iterator<Item = MapIndex> {
+        self.open.values().map(|expected| expected.map)
+    }
+
     pub fn has_put_off(&self) -> bool {
         !self.put_off.is_empty()
     }

@@ -6,6 +6,7 @@
 mod intake;
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,13 +14,14 @@ use bytes::Bytes;
 use faro_format::codec::{DecodeError, Decoder, Layout};
 use faro_format::page::{self, ENTRY_HEADER};
 use faro_format::{AttemptId, MapIndex, PartitionId, SlotId};
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 pub(crate) use self::intake::{Intake, Selection, hull};
 use crate::cipher::{Opener, ShuffleSecret};
 use crate::local::Progress;
+use crate::remote::RemoteStore;
 use crate::stopwatch::Stopwatch;
 use crate::store::SlotStore;
 use crate::{Error, ErrorKind, Feed, Result, ShuffleHandle, ShuffleSpec};
@@ -37,6 +39,17 @@ pub struct Input {
     pub attempt: AttemptId,
     /// The partition.
     pub partition: PartitionId,
+}
+
+/// Neighbouring partitions of a winning attempt, whether they have records or not.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// The map.
+    pub map: MapIndex,
+    /// The attempt of it that the engine chose.
+    pub attempt: AttemptId,
+    /// The partitions.
+    pub partitions: Range<u32>,
 }
 
 /// What a reader has delivered so far.
@@ -97,6 +110,20 @@ impl PageReader {
             State::Fetching(deliveries, AbortOnDropHandle::new(tokio::spawn(fetch_all(store, secret, inputs, sender))))
         };
         Self::starting(spec, state)
+    }
+
+    pub(crate) fn declared(handle: &ShuffleHandle, store: Arc<RemoteStore>, sources: Vec<Source>) -> Self {
+        let secret = handle.secret.clone();
+        let (sender, deliveries) = mpsc::channel(CHUNKS_AHEAD);
+        let fetching = tokio::spawn(async move {
+            let read =
+                store.consult(&sources).and_then(|inputs| fetch_all(store.clone(), secret, inputs, sender)).await;
+            if let Err(error) = &read {
+                store.report_loss(&sources, error).await;
+            }
+            read
+        });
+        Self::starting(handle.spec, State::Fetching(deliveries, AbortOnDropHandle::new(fetching)))
     }
 
     pub(crate) fn fed(spec: ShuffleSpec, feed: Feed) -> Self {
@@ -235,8 +262,12 @@ async fn fetch_all(
         let (store, mut intake) =
             (store.clone(), Intake::new(&inputs, secret.clone().map(Opener::new), Some(deliveries.clone())));
         async move {
-            store.fetch(slot, &mut intake).await?;
-            intake.shortfall().map_or(Ok(()), |shortfall| Err(Error::new(ErrorKind::Lost, shortfall)))
+            let error = match store.fetch(slot, &mut intake).await.map(|()| intake.shortfall()) {
+                Ok(None) => return Ok(()),
+                Ok(Some(shortfall)) => Error::new(ErrorKind::Lost, shortfall),
+                Err(error) => error,
+            };
+            Err(if error.kind() == ErrorKind::Lost { error.of_maps(intake.open_maps()) } else { error })
         }
     });
     fetches.buffer_unordered(SLOTS_AT_ONCE).try_collect().await

@@ -94,12 +94,20 @@ impl Links {
 
     /// Asks the master about a slot.
     pub async fn locate(&self, request: Locate) -> Result<Slot> {
-        let request = Request::Locate(request);
+        let whole_slot = |reply| match reply {
+            Reply::Located(slot) if super::routes::is_whole(&slot) => Some(slot),
+            _ => None,
+        };
+        self.ask_master(&Request::Locate(request), whole_slot).await
+    }
+
+    /// What `read` makes of the master's reply. It waits a while for a master that is away.
+    pub async fn ask_master<T>(&self, request: &Request, read: impl Fn(Reply) -> Option<T>) -> Result<T> {
         let deadline = tokio::time::Instant::now() + MASTER_WAIT;
         loop {
-            let error = match self.master.call(&request, &[]).await {
-                Ok((Reply::Located(slot), _)) if super::routes::is_whole(&slot) => return Ok(slot),
-                Ok(_) => NetError::unexpected_reply(),
+            let error = match self.master.call(request, &[]).await.map(|(reply, _)| read(reply)) {
+                Ok(Some(answer)) => return Ok(answer),
+                Ok(None) => NetError::unexpected_reply(),
                 Err(error) => error,
             };
             return Err(match (error.refusal(), self.master.health()) {

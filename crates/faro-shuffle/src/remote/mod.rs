@@ -2,6 +2,7 @@
 
 pub(crate) mod credentials;
 mod fetch;
+mod ledger;
 mod links;
 mod pace;
 mod push;
@@ -25,6 +26,10 @@ use self::routes::Route;
 use crate::reader::Intake;
 use crate::store::{Dealing, Sink, SlotStore, Store};
 use crate::{Result, Settings, ShuffleHandle};
+
+/// Past this many open shuffles, those that no task is using are dropped: not every engine tells its tasks' processes
+/// of a release. That costs only what was learnt of their later epochs.
+const REMEMBERED: usize = 64;
 
 /// The remote store's part of a handle: the way to the master, and the first placements.
 #[derive(Clone, prost::Message)]
@@ -87,7 +92,7 @@ impl RemoteStores {
         Self { env, worker_wait: settings.worker_wait, prefix: settings.prefix.clone(), open: Mutex::default() }
     }
 
-    pub fn open(&self, handle: &ShuffleHandle, ticket: &Ticket) -> Result<Arc<dyn SlotStore>> {
+    pub fn open(&self, handle: &ShuffleHandle, ticket: &Ticket) -> Result<Arc<RemoteStore>> {
         let id = handle.id();
         let app = ticket.pass.app_id().expect("checked when the handle was made");
         let seed = Seed::new(app, ShuffleId(ticket.slots[0].stored_as));
@@ -102,13 +107,21 @@ impl RemoteStores {
         };
         links.credentials.learn(ticket)?;
         apps.insert(app, links.clone());
+        if shuffles.len() >= REMEMBERED {
+            shuffles.retain(|_, store| Arc::strong_count(store) > 1);
+            apps.retain(|_, links| Arc::strong_count(links) > 1);
+        }
         let store = Arc::new(RemoteStore {
             id,
+            is_declared: handle.spec.declared,
             seed,
             dealing: Dealing::new(handle.spec.partitions, ticket.slots.len() as u32),
             replicas: ticket.replicas as usize,
             worker_wait: self.worker_wait,
-            routes: (0..).zip(&ticket.slots).map(|(slot, first)| Route::new(id, SlotId(slot), first.clone())).collect(),
+            routes: (0..)
+                .zip(&ticket.slots)
+                .map(|(slot, first)| Route::new(handle.spec, SlotId(slot), first.clone()))
+                .collect(),
             links,
             forgotten: AtomicBool::new(false),
         });
@@ -124,8 +137,9 @@ impl RemoteStores {
 }
 
 /// One shuffle on the workers.
-struct RemoteStore {
+pub(crate) struct RemoteStore {
     id: ShuffleKey,
+    is_declared: bool,
     seed: Seed,
     dealing: Dealing,
     replicas: usize,

@@ -11,15 +11,18 @@ use faro_format::block::{self, Seed};
 use faro_format::codec::Effort;
 use faro_format::{AttemptId, MapIndex, SlotId};
 use faro_net::NetError;
-use faro_net::message::{Failure, Location, Push, RefusalCode, Reply, Request};
-use futures_util::future::join_all;
+use faro_net::ledger::{Declare, Set, placement_number};
+use faro_net::message::{Failure, Location, Push, RefusalCode, ReplicaKey, Reply, Request};
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, Shared, join_all};
+use roaring::RoaringBitmap;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::RemoteStore;
 use crate::store::{Batch, Sink};
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, LocalOutput, Result};
 
 /// How often a slot that is short of copies asks the master for more.
 const REGAIN_COPIES_EVERY: Duration = Duration::from_secs(2);
@@ -32,7 +35,10 @@ const PAUSE: Duration = Duration::from_secs(1);
 const SAMPLE_BYTES: usize = 2 << 20;
 const SAMPLED_BATCH: usize = 128 << 10;
 
+const RELEASED: &str = "the shuffle was released while this attempt ran";
+
 struct Stored {
+    key: ReplicaKey,
     len: usize,
     began: Instant,
     ended: Instant,
@@ -50,16 +56,34 @@ pub struct Pusher {
     pending_bytes: usize,
     sample: (usize, Duration),
     busy_until: Instant,
+    /// Those that took a batch.
+    placements: RoaringBitmap,
+    /// Kept, so that a commit which is cancelled and repeated goes on waiting for the same answer.
+    declaration: Option<Shared<BoxFuture<'static, Result<()>>>>,
 }
 
 impl Pusher {
     pub(super) fn new(store: Arc<RemoteStore>, map: MapIndex, attempt: AttemptId) -> Self {
         let latest = store.routes.iter().map(|_| None).collect();
-        let (batches, pending, pending_bytes, sample) = Default::default();
-        Self { store, map, attempt, batches, latest, pending, pending_bytes, sample, busy_until: Instant::now() }
+        let (batches, pending, pending_bytes, sample, placements, declaration) = Default::default();
+        let busy_until = Instant::now();
+        Self {
+            store,
+            map,
+            attempt,
+            batches,
+            latest,
+            pending,
+            pending_bytes,
+            sample,
+            busy_until,
+            placements,
+            declaration,
+        }
     }
 
-    fn note(&mut self, Stored { len, began, ended }: Stored) {
+    fn note(&mut self, Stored { key, len, began, ended }: Stored) {
+        self.placements.insert(placement_number(key.slot, key.epoch));
         self.pending_bytes -= len;
         if len >= SAMPLED_BATCH {
             self.sample.0 += len;
@@ -90,9 +114,9 @@ impl Sink for Pusher {
                 return Ok(None);
             }
             let began = Instant::now();
-            push(&store, slot, header, &batch).await?;
+            let key = push(&store, slot, header, &batch).await?;
             stored.send(()).ok();
-            Ok(Some(Stored { len: batch.len(), began, ended: Instant::now() }))
+            Ok(Some(Stored { key, len: batch.len(), began, ended: Instant::now() }))
         });
     }
 
@@ -110,13 +134,28 @@ impl Sink for Pusher {
         }
     }
 
+    async fn commit(&mut self, weights: &[u64]) -> Result<Option<LocalOutput>> {
+        self.settle(0).await?;
+        if self.store.is_declared {
+            let declaration = self.declaration.get_or_insert_with(|| {
+                let written = (0..).zip(weights).filter(|(_, weight)| **weight > 0).map(|(partition, _)| partition);
+                let (partitions, placements) = (Set::new(written.collect()), Set::new(self.placements.clone()));
+                let declare = Declare { shuffle: self.store.id.0, attempt: self.attempt.0, partitions, placements };
+                let store = self.store.clone();
+                async move { store.tell(&Request::Declare(declare)).await.map_err(as_writer) }.boxed().shared()
+            });
+            declaration.clone().await?;
+        }
+        Ok(None)
+    }
+
     fn effort(&self) -> Effort {
         self.store.links.pace.effort()
     }
 }
 
-/// Returns once every worker of one placement has acknowledged `batch`.
-async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> Result<()> {
+/// Returns the placement of which every worker has acknowledged `batch`.
+async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> Result<ReplicaKey> {
     let (links, route) = (&store.links, store.route(slot));
     links.check_master().await?;
     let view = route.view();
@@ -126,8 +165,9 @@ async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> 
         timeout(PAUSE, route.advance(links, route.current(&view), Vec::new())).await.ok();
     }
     let mut view = route.view();
-    let mut first_failure = None;
-    for tries in 1.. {
+    let (mut first_failure, mut tries) = (None, 0);
+    loop {
+        tries += 1;
         let key = route.current(&view);
         let workers = &view.epochs[key.epoch as usize].workers;
         let batch = reseal(batch, store.seed, store.seed_of(&view));
@@ -135,7 +175,7 @@ async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> 
             join_all(workers.iter().map(|location| push_to(store, location, Push { key, ..header }, &batch))).await;
         let failed: Vec<_> = workers.iter().zip(replies).filter_map(|(to, reply)| Some((to, reply.err()?))).collect();
         if failed.is_empty() {
-            break;
+            return Ok(key);
         }
         let causes: Vec<_> = failed.iter().map(|(to, error)| format!("worker {}: {error}", to.address)).collect();
         let fail = |kind, why: &str| Error::new(kind, format_args!("cannot push to {}; {why}", causes.join(" or to ")));
@@ -143,7 +183,7 @@ async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> 
             return Err(fail(ErrorKind::Setting, "no other worker is tried, since that would hide it"));
         }
         if store.forgotten.load(Ordering::Relaxed) {
-            return Err(fail(ErrorKind::Unavailable, "the shuffle was released while this attempt ran"));
+            return Err(fail(ErrorKind::Unavailable, RELEASED));
         }
         if tries >= PROMPT_TRIES {
             if first_failure.is_some_and(|first: Instant| first.elapsed() >= store.worker_wait) {
@@ -160,9 +200,14 @@ async fn push(store: &RemoteStore, slot: SlotId, header: Push, batch: &[u8]) -> 
                 refused: error.refusal().is_some(),
             })
             .collect();
-        view = route.advance(links, key, failures).await.map_err(|error| fail(error.kind(), &error.to_string()))?;
+        let advanced = route.advance(links, key, failures).await.map_err(as_writer);
+        view = advanced.map_err(|error| fail(error.kind(), &error.to_string()))?;
     }
-    Ok(())
+}
+
+/// The master's word that a shuffle is released means a loss only to readers.
+fn as_writer(error: Error) -> Error {
+    if error.kind() == ErrorKind::Lost { Error::new(ErrorKind::Unavailable, RELEASED) } else { error }
 }
 
 async fn push_to(store: &RemoteStore, location: &Location, header: Push, batch: &[u8]) -> Result<(), NetError> {

@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::links::Links;
-use crate::Result;
+use crate::{Result, ShuffleSpec};
 
 /// Whether a description has an epoch, a worker in each, and an address for each worker.
 pub fn is_whole(slot: &Slot) -> bool {
@@ -24,6 +24,7 @@ pub fn is_whole(slot: &Slot) -> bool {
 pub struct Route {
     shuffle: ShuffleKey,
     slot: SlotId,
+    release_is_final: bool,
     /// The newest description, and when the master was last asked.
     known: Mutex<(Arc<Slot>, Instant)>,
     requests_begun: AtomicU64,
@@ -32,9 +33,10 @@ pub struct Route {
 }
 
 impl Route {
-    pub fn new(shuffle: ShuffleKey, slot: SlotId, first: Slot) -> Self {
+    pub fn new(spec: ShuffleSpec, slot: SlotId, first: Slot) -> Self {
         let known = Mutex::new((Arc::new(first), Instant::now()));
-        Self { shuffle, slot, known, requests_begun: AtomicU64::new(0), turn: tokio::sync::Mutex::new(0) }
+        let (requests_begun, turn) = Default::default();
+        Self { shuffle: spec.id, slot, release_is_final: spec.declared, known, requests_begun, turn }
     }
 
     pub fn view(&self) -> Arc<Slot> {
@@ -72,7 +74,8 @@ impl Route {
         let mut answered = self.turn.lock().await;
         if !needless(*answered) {
             let number = self.requests_begun.fetch_add(1, Ordering::SeqCst) + 1;
-            let slot = links.locate(Locate { shuffle: self.shuffle.0, slot: self.slot.0, advance, failures }).await?;
+            let (shuffle, release_is_final) = (self.shuffle.0, self.release_is_final);
+            let slot = links.locate(Locate { shuffle, slot: self.slot.0, advance, failures, release_is_final }).await?;
             *answered = number;
             let mut known = self.known.lock();
             if slot.version >= known.0.version {

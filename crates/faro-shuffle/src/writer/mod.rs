@@ -193,11 +193,11 @@ impl PageWriter {
         }
         self.state = State::Finishing;
         self.drain(usize::MAX).await?;
+        let (weights, bytes) = self.packer.sizes();
         let timer = Stopwatch::start(&mut self.busy);
-        let committed = self.sink.commit().await;
+        let committed = self.sink.commit(&weights).await;
         drop(timer);
         let local = committed.map_err(|error| self.fail(error))?;
-        let (weights, bytes) = self.packer.sizes();
         let (records, digest) = (self.buffer.records(), self.buffer.digest());
         Ok(MapOutput { weights, bytes, records, digest, busy: self.busy, local })
     }

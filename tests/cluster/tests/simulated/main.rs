@@ -2,6 +2,7 @@
 
 mod contract;
 mod fetching;
+mod ledger;
 mod lifetime;
 mod membership;
 mod placement;

@@ -162,7 +162,8 @@ impl Job {
     async fn run(&self) {
         let partitions = 1 + self.pick(if self.one_in(8) { 400 } else { 12 }) as u32;
         let layout = if self.one_in(2) { Layout::Rows { fields: 3 } } else { Layout::Records };
-        let spec = ShuffleSpec { layout, ..self.app.spec(1 + self.pick(6) as u32, partitions) };
+        let spec =
+            ShuffleSpec { layout, declared: self.one_in(3), ..self.app.spec(1 + self.pick(6) as u32, partitions) };
         let shuffle = self.app.register(spec).await.unwrap().unwrap();
         self.publish();
 

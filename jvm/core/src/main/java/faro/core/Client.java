@@ -1,12 +1,16 @@
 package faro.core;
 
 import java.util.Map;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
+import org.slf4j.LoggerFactory;
 
 /** Faro in one process of one application, be it the driver or an executor. Safe for any thread. */
 public final class Client implements AutoCloseable {
     /** Two pages for each side of a join. */
     private static final int POOLED_PAGES_PER_TASK = 4;
+
+    private static final int LOSS_WAIT_MILLIS = 1000;
 
     private final long id;
     private final PagePool pool;
@@ -48,7 +52,15 @@ public final class Client implements AutoCloseable {
     /** Registers a shuffle, in the driver. The log says which store and which writer it gets. */
     public Shuffle register(ShuffleSpec spec) {
         long registration = Native.register(
-                id, spec.id, spec.maps, spec.partitions, spec.layout.code, spec.digest, spec.combine, spec.movable);
+                id,
+                spec.id,
+                spec.maps,
+                spec.partitions,
+                spec.layout.code,
+                spec.digest,
+                spec.combine,
+                spec.movable,
+                spec.declared);
         try {
             byte[] handle;
             while ((handle = Native.awaitRegistration(registration)) == null) {
@@ -63,6 +75,35 @@ public final class Client implements AutoCloseable {
     /** Releases a shuffle if the master is here, and forgets it in any case. An unknown id is ignored. */
     public void unregister(long shuffleId) {
         Native.unregister(id, shuffleId);
+    }
+
+    /**
+     * After {@link #startMaster}, has a daemon thread give {@code listener} all the attempts, of any declared shuffle,
+     * that a failure took. The reader that found out fails only once they are {@linkplain #withdraw withdrawn}, or after
+     * ten seconds, so that the engine recomputes them in one go.
+     */
+    public void onLoss(Consumer<long[]> listener) {
+        Thread thread = new Thread(() -> forwardLosses(listener), "faro-losses");
+        thread.setDaemon(true);
+        thread.start();
+    }
+
+    private void forwardLosses(Consumer<long[]> listener) {
+        long[] attempts;
+        while ((attempts = Native.nextLoss(id, LOSS_WAIT_MILLIS)) != null) {
+            try {
+                if (attempts.length > 0) {
+                    listener.accept(attempts);
+                }
+            } catch (RuntimeException e) {
+                LoggerFactory.getLogger("faro").warn("Could not tell the engine of {} lost maps", attempts.length, e);
+            }
+        }
+    }
+
+    /** Forgets an attempt of a declared shuffle, where the master is. Its data goes with the shuffle. */
+    public void withdraw(long shuffleId, long attempt) {
+        Native.withdraw(id, shuffleId, attempt);
     }
 
     /** A writer for the calling thread. {@code attempt} must never be used again in the application. */
@@ -83,6 +124,12 @@ public final class Client implements AutoCloseable {
                 Native.openReader(id, shuffle.handle, inputs.words, inputs.count, inputs.readAhead),
                 pool,
                 cancellation);
+    }
+
+    /** A reader of a declared shuffle on workers, which starts fetching at once. */
+    public PageReader reader(Shuffle shuffle, Sources sources, Cancellation cancellation) {
+        return new PageReader(
+                Native.openDeclaredReader(id, shuffle.handle, sources.words, sources.count), pool, cancellation);
     }
 
     /** Stops within seconds, releasing the application's shuffles if the master is here. May be repeated. */

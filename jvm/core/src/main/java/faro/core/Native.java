@@ -6,7 +6,7 @@ import java.nio.ByteBuffer;
  * The entry points of the native library, which {@link NativeLibrary} loads.
  *
  * <p>Native objects are named by numbers that are never reused, so a call on a closed one throws. No call but
- * {@link #startMaster}, {@link #stop} and {@link #nextLogLine} waits for longer than about 100 ms: one that has not
+ * {@link #startMaster}, {@link #stop}, {@link #nextLoss} and {@link #nextLogLine} waits for longer than about 100 ms: one that has not
  * finished says so, and is made again.
  */
 final class Native {
@@ -44,7 +44,8 @@ final class Native {
             int layout,
             boolean digest,
             boolean combine,
-            boolean movable);
+            boolean movable,
+            boolean declared);
 
     /** Null if it has not finished; otherwise the handle. */
     static native byte[] awaitRegistration(long registration);
@@ -58,6 +59,11 @@ final class Native {
     static native byte[] unseal(byte[] sealed, byte[] secret);
 
     static native void unregister(long client, long shuffleId);
+
+    /** Lost attempts: none if there were none in time, and null once the client is closed. */
+    static native long[] nextLoss(long client, int waitMillis);
+
+    static native void withdraw(long client, long shuffleId, long attempt);
 
     static native void stop(long client);
 
@@ -93,6 +99,9 @@ final class Native {
     /** {@code inputs} holds {@code count} pairs: an attempt, then a map index in the high half over a partition. */
     static native long openReader(long client, byte[] handle, long[] inputs, int count, boolean readAhead);
 
+    /** {@code sources} holds {@code count} triples: a map, an attempt, and a range's start in the high half over its end. */
+    static native long openDeclaredReader(long client, byte[] handle, long[] sources, int count);
+
     /** The bytes put in the page, {@link #READ_AGAIN}, {@link #READ_END}, {@link #READ_HUNGRY}, or minus the length that a page needs. */
     static native int read(long reader, byte[] page);
 
@@ -106,7 +115,7 @@ final class Native {
 
     static native void closeFeed(long reader);
 
-    /** The map and the partition at fault in a reader that has failed, each -1 if unknown. */
+    /** The map and the partition at fault in a reader that has failed, each -1 if unknown, then all lost maps. */
     static native long[] fault(long reader);
 
     /** Blocks and bytes, those of them that were local, and milliseconds waited. */

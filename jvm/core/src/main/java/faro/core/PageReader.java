@@ -10,6 +10,9 @@ import java.lang.ref.WeakReference;
  * it; in any doubt it is left to the garbage collector.
  */
 public final class PageReader implements AutoCloseable {
+    /** From {@link #poll}: nothing has arrived yet. */
+    public static final int PENDING = -1;
+
     private static final byte[] NO_PAGE = {};
 
     private final long id;
@@ -47,6 +50,15 @@ public final class PageReader implements AutoCloseable {
      * @throws DataLostException if the engine has to recompute the input
      */
     public int next() {
+        int length;
+        do {
+            length = poll();
+        } while (length == PENDING);
+        return length;
+    }
+
+    /** As {@link #next}, but returns {@link #PENDING} after about 100 ms without a record. */
+    public int poll() {
         while (!ended) {
             cancellation.check();
             int result = read();
@@ -59,7 +71,9 @@ public final class PageReader implements AutoCloseable {
                 end();
             } else if (result == Native.READ_HUNGRY) {
                 feed.supply();
-            } else if (result != Native.READ_AGAIN) {
+            } else if (result == Native.READ_AGAIN) {
+                return PENDING;
+            } else {
                 spare = pool.take(-result);
             }
         }

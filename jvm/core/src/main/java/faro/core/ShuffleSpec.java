@@ -16,6 +16,9 @@ public final class ShuffleSpec {
     /** Whether serialized records can be moved about as bytes, each without its neighbours. */
     public boolean movable = true;
 
+    /** Whether attempts tell the master which partitions they wrote, so that readers need only {@link Sources}. */
+    public boolean declared;
+
     /** {@code id} is the engine's own, by which messages name the shuffle. */
     public ShuffleSpec(long id, int maps, int partitions, Layout layout) {
         this.id = id;

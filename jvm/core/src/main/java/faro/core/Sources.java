@@ -1,0 +1,22 @@
+package faro.core;
+
+import java.util.Arrays;
+
+/** What a reader of a {@linkplain ShuffleSpec#declared declared} shuffle wants: some partitions of each winner. */
+public final class Sources {
+    private static final int WORDS = 3;
+
+    long[] words = new long[WORDS * 16];
+    int count;
+
+    /** Adds the partitions from {@code start} up to but without {@code end}. */
+    public void add(int map, long attempt, int start, int end) {
+        int at = WORDS * count++;
+        if (at == words.length) {
+            words = Arrays.copyOf(words, 2 * at);
+        }
+        words[at] = map;
+        words[at + 1] = attempt;
+        words[at + 2] = (long) start << 32 | Integer.toUnsignedLong(end);
+    }
+}
