@@ -81,7 +81,7 @@ fn main() -> ExitCode {
     };
     let cli = Cli::from_arg_matches(&settings.matches).unwrap_or_else(|error| error.exit());
     cli.logs.start();
-    process::raise_descriptor_limit();
+    faro_platform::raise_descriptor_limit();
     let outcome = match cli.command {
         Command::Worker(args) => worker::run(*args, &settings),
         Command::Local(args) => local::run(args),

@@ -1,19 +1,13 @@
-//! What every command needs of its process: a runtime, descriptors, a heap, and the signals that end it.
+//! What every command needs of its process: a runtime, a heap, and the signals that end it.
 
 use std::io;
 use std::num::NonZeroUsize;
+use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::Failure;
-
-/// Allows as many connections as the system does. Where it refuses, the old limit stands.
-pub fn raise_descriptor_limit() {
-    let limit = getrlimit(Resource::Nofile);
-    setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).ok();
-}
 
 /// A runtime of `threads` threads. The default leaves half the cores to disks and to the kernel's networking.
 pub fn runtime(threads: Option<NonZeroUsize>) -> io::Result<Runtime> {
@@ -33,27 +27,13 @@ pub fn ask(command: impl Future<Output = Result<(), Failure>>) -> Result<(), Fai
 /// Has the C library return freed heap to the system, where it would keep the index of a past shuffle for good.
 /// Needs a runtime.
 pub fn keep_heap_small() {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    {
-        use std::ffi::c_int;
-        use std::time::Duration;
-
-        const M_TRIM_THRESHOLD: c_int = -1;
-        const M_MMAP_THRESHOLD: c_int = -3;
-        // SAFETY: these are glibc's signatures. Both functions take the allocator's locks and touch no live memory.
-        unsafe extern "C" {
-            safe fn mallopt(parameter: c_int, value: c_int) -> c_int;
-            safe fn malloc_trim(pad: usize) -> c_int;
+    faro_platform::limit_free_heap();
+    tokio::spawn(async {
+        loop {
+            tokio::time::sleep(Duration::from_secs(5)).await;
+            faro_platform::trim_heap();
         }
-        mallopt(M_TRIM_THRESHOLD, 2 << 20);
-        mallopt(M_MMAP_THRESHOLD, 1 << 20);
-        tokio::spawn(async {
-            loop {
-                tokio::time::sleep(Duration::from_secs(5)).await;
-                malloc_trim(0);
-            }
-        });
-    }
+    });
 }
 
 /// SIGTERM and SIGINT, caught from the moment this is made.

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 
 use faro_net::{Address, Env};
 use faro_worker::{MemoryDisk, Settings, StartError, Worker};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::{Builder, Runtime};
 use zookeeper_client::{Client, Error};
 
@@ -30,8 +29,7 @@ pub struct Registered {
 impl Registered {
     /// A cluster that has no workers yet. Many will share this process, so it raises its descriptor limit.
     pub fn new(longest_session: Duration) -> Self {
-        let most = getrlimit(Resource::Nofile).maximum;
-        setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most }).expect("the soft limit can be raised");
+        faro_platform::raise_descriptor_limit();
         let zookeeper = ZooKeeper::new(longest_session);
         let registry = Some(format!("zk://{}/faro", zookeeper.address()).parse().expect("it is well formed"));
         let settings = Settings { registry, memory: 48 << 20, ..Settings::new(Address::new("127.0.0.1", 0)) };

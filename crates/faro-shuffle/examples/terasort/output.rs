@@ -5,10 +5,8 @@
 
 use std::fs::File;
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
-
-use rustix::fs::{FallocateFlags, OFlags, fallocate};
 
 /// The largest size of a page.
 const ALIGNMENT: usize = 64 << 10;
@@ -22,11 +20,12 @@ pub struct Output {
 impl Output {
     pub fn create(path: &Path, len: u64, direct: bool) -> io::Result<Self> {
         let ends = File::create(path)?;
+        let middles = File::options().write(true).open(path)?;
         if direct && len > 0 {
-            fallocate(&ends, FallocateFlags::empty(), 0, len)?;
+            faro_platform::preallocate(&ends, len)?;
+            faro_platform::set_direct(&middles, true)?;
         }
-        let flags = if direct { OFlags::DIRECT } else { OFlags::empty() };
-        Ok(Self { ends, middles: File::options().write(true).custom_flags(flags.bits().cast_signed()).open(path)? })
+        Ok(Self { ends, middles })
     }
 
     pub fn part(&self, offset: u64) -> Part<'_> {

@@ -7,6 +7,7 @@ use std::fs::File;
 use std::io::{self, IoSliceMut};
 use std::os::unix::fs::FileExt;
 
+use faro_platform::set_direct;
 use parking_lot::Mutex;
 use rustix::io::Errno;
 
@@ -36,11 +37,11 @@ impl LocalFile<'_> {
     fn write_staged(&self, offset: u64, bytes: &[u8], direct: bool) -> io::Result<()> {
         let (head, rest) = bytes.split_at(((offset as usize).wrapping_neg() % PAGE).min(bytes.len()));
         let (pages, tail) = rest.split_at(rest.len() / PAGE * PAGE);
-        if !direct || self.set_direct(true).is_err() {
+        if !direct || set_direct(&self.file, true).is_err() {
             return self.file.write_all_at(bytes, offset);
         }
         let written = self.file.write_all_at(pages, offset + head.len() as u64);
-        self.set_direct(false)?;
+        set_direct(&self.file, false)?;
         match written {
             // The device needs a coarser alignment.
             Err(error) if error.kind() == io::ErrorKind::InvalidInput => return self.file.write_all_at(bytes, offset),
@@ -58,7 +59,7 @@ impl LocalFile<'_> {
         #[repr(align(4096))]
         struct Spill([u8; 4 * PAGE]);
 
-        if self.set_direct(true).is_err() {
+        if set_direct(&self.file, true).is_err() {
             return Ok(None);
         }
         let (skip, aligned, len) = (offset as usize % PAGE, out.as_ptr().align_offset(PAGE), out.len());
@@ -66,7 +67,7 @@ impl LocalFile<'_> {
         let spill = &mut Spill([0; _]).0[..(skip + len).next_multiple_of(PAGE) - middle];
         let mut slices = [IoSliceMut::new(&mut out[aligned..aligned + middle]), IoSliceMut::new(spill)];
         let read = rustix::io::preadv(&self.file, &mut slices, offset - skip as u64);
-        self.set_direct(false)?;
+        set_direct(&self.file, false)?;
         match read {
             Ok(read) if read >= skip + len => {
                 out.copy_within(aligned + skip..aligned + middle, 0);
@@ -76,17 +77,6 @@ impl LocalFile<'_> {
             Ok(_) | Err(Errno::INVAL | Errno::INTR) => Ok(None),
             Err(error) => Err(error.into()),
         }
-    }
-
-    #[cfg(target_os = "linux")]
-    fn set_direct(&self, direct: bool) -> io::Result<()> {
-        use rustix::fs::{OFlags, fcntl_setfl};
-        Ok(fcntl_setfl(&self.file, if direct { OFlags::DIRECT } else { OFlags::empty() })?)
-    }
-
-    #[cfg(not(target_os = "linux"))]
-    fn set_direct(&self, _: bool) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
     }
 }
 

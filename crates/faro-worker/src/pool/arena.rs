@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 use std::sync::Arc;
-use std::{io, ptr, slice};
+use std::{io, slice};
 
-use rustix::mm::{self, Advice, MapFlags, ProtFlags};
+use rustix::mm;
 
 const HUGE_PAGE: usize = 2 << 20;
 
@@ -76,12 +76,7 @@ impl Arena {
     /// Reserves `capacity` bytes, none of which is resident before it is used.
     pub fn new(capacity: usize) -> io::Result<Self> {
         let len = capacity.saturating_add(HUGE_PAGE);
-        let (protection, flags) = (ProtFlags::READ | ProtFlags::WRITE, MapFlags::PRIVATE | MapFlags::NORESERVE);
-        // SAFETY: the kernel chooses the address, so nothing is replaced.
-        let start = unsafe { mm::mmap_anonymous(ptr::null_mut(), len, protection, flags) }?;
-        #[cfg(target_os = "linux")]
-        // SAFETY: this advice changes no contents. A kernel without huge pages refuses it, which only costs speed.
-        unsafe { mm::madvise(start, len, Advice::LinuxHugepage) }.ok();
+        let start = faro_platform::reserve_memory(len)?;
         let start = NonNull::new(start.cast::<u8>()).ok_or(io::ErrorKind::OutOfMemory)?;
         let mut arena = Self {
             mapping: Arc::new(Mapping { start, len }),
@@ -134,13 +129,9 @@ impl Arena {
         for (&offset, &len) in &self.free {
             for page in (offset - origin).div_ceil(HUGE_PAGE)..(offset - origin + len) / HUGE_PAGE {
                 if std::mem::take(&mut self.touched[page]) {
-                    #[cfg(target_os = "linux")]
-                    let advice = Advice::LinuxDontNeed;
-                    #[cfg(not(target_os = "linux"))]
-                    let advice = Advice::DontNeed;
                     let start = self.mapping.start.as_ptr().wrapping_add(origin + page * HUGE_PAGE);
                     // SAFETY: the page lies in a free range, so no region sees it turn to zeros.
-                    unsafe { mm::madvise(start.cast(), HUGE_PAGE, advice) }.ok();
+                    unsafe { faro_platform::discard_memory(start.cast(), HUGE_PAGE) }.ok();
                 }
             }
         }
