@@ -11,6 +11,7 @@ SPARK ?= 3.5
 MINUTES ?= 20
 TPCH := .build/tpch-1
 ZOOKEEPER := .build/zookeeper/installed
+LIBRARY := target/release/libfaro_jni.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 TERASORT := target/release/examples/terasort
 LINT := .build/lint/bin
 IN_CONSOLE := cd crates/faro-console && $(CURDIR)/.build/npm/node_modules/.bin
@@ -47,13 +48,13 @@ test-all: $(JDKS:%=.build/jdk-%/installed) test
 test-rust: $(ZOOKEEPER)
 	cargo test --workspace $(if $(ALL),-- --include-ignored)
 
-test-jvm: target/release/libfaro_jni.so
+test-jvm: $(LIBRARY)
 	$(MVN) test
 
 $(SPARKS:%=test-spark-%): test-spark-%: dist .build/spark-%/installed $(ZOOKEEPER)
 	.build/spark-$*/bin/python -m pytest -m "$(MARKS)" $(ARGS)
 
-lint: .build/lint/installed .build/npm/installed .build/spark-3.5/installed target/release/libfaro_jni.so
+lint: .build/lint/installed .build/npm/installed .build/spark-3.5/installed $(LIBRARY)
 	cargo fmt --all --check
 	cargo fmt --manifest-path fuzz/Cargo.toml --check
 	cargo clippy --workspace --all-targets -- -D warnings
@@ -84,9 +85,9 @@ target/release/faro: FORCE
 $(TERASORT): FORCE
 	cargo build --release --target-dir target -p faro-cli -p faro-jni -p faro-shuffle --example terasort
 
-target/release/libfaro_jni.so: target/release/faro FORCE ;
+$(LIBRARY): target/release/faro FORCE ;
 
-$(JAR): target/release/libfaro_jni.so $(JVM_SOURCES)
+$(JAR): $(LIBRARY) $(JVM_SOURCES)
 	$(MVN) package -DskipTests
 	@touch $@ $(JAR2)
 

@@ -18,6 +18,11 @@
     <maven.compiler.release>8</maven.compiler.release>
     <!-- Where Cargo leaves its outputs, seen from a module. -->
     <native.directory>${project.basedir}/../../target/release</native.directory>
+    <!-- The library there, and where the jars hold it. The profiles below adapt these to the machine. -->
+    <native.file>libfaro_jni.so</native.file>
+    <native.os>linux</native.os>
+    <native.arch>${os.arch}</native.arch>
+    <native.path>faro/core/${native.os}-${native.arch}</native.path>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
   </properties>
 
@@ -121,4 +126,58 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <profile>
+      <id>macos</id>
+      <activation>
+        <os>
+          <family>mac</family>
+        </os>
+      </activation>
+      <properties>
+        <native.os>macos</native.os>
+        <native.file>libfaro_jni.dylib</native.file>
+      </properties>
+    </profile>
+    <profile>
+      <id>x86_64</id>
+      <activation>
+        <os>
+          <arch>amd64</arch>
+        </os>
+      </activation>
+      <properties>
+        <native.arch>x86_64</native.arch>
+      </properties>
+    </profile>
+    <profile>
+      <!-- Jars for a package. They take all of the folder native.libraries, which has a folder for each platform. -->
+      <id>package</id>
+      <activation>
+        <property>
+          <name>native.libraries</name>
+        </property>
+      </activation>
+      <properties>
+        <native.directory>${native.libraries}</native.directory>
+        <native.file>**</native.file>
+        <native.path>faro/core</native.path>
+        <enforcer.skip>true</enforcer.skip>
+        <maven.test.skip>true</maven.test.skip>
+      </properties>
+      <build>
+        <directory>${project.basedir}/target/package</directory>
+        <plugins>
+          <plugin>
+            <artifactId>maven-compiler-plugin</artifactId>
+            <!-- No linting: a newer JDK's warnings must not stop an install. -->
+            <configuration combine.self="override">
+              <proc>none</proc>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -16,9 +16,9 @@
       <resource>
         <directory>${native.directory}</directory>
         <includes>
-          <include>libfaro_jni.so</include>
+          <include>${native.file}</include>
         </includes>
-        <targetPath>faro/core/linux-${os.arch}</targetPath>
+        <targetPath>${native.path}</targetPath>
       </resource>
     </resources>
     <plugins>
@@ -38,7 +38,7 @@
                   <maxsize>1000000000</maxsize>
                   <message>Build the native library first: cargo build --release -p faro-jni</message>
                   <files>
-                    <file>${native.directory}/libfaro_jni.so</file>
+                    <file>${native.directory}/${native.file}</file>
                   </files>
                 </requireFilesSize>
               </rules>

@@ -3,19 +3,27 @@ package faro.core;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
+import java.nio.file.InvalidPathException;
 import java.nio.file.Path;
 import java.nio.file.Paths;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.LinkedHashSet;
+import java.util.List;
 import java.util.Locale;
+import java.util.Properties;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
- * Loads the native library out of the jar, once per class loader.
+ * Loads the native library out of the jar, once per class loader. A jar may hold one for each of several platforms.
  *
  * <p>Each load uses a path of its own, because the JVM refuses one path to two class loaders. It is not done in a
  * static initializer, whose failure would hide its cause from every later caller.
  */
 final class NativeLibrary {
     static final String DIRECTORY_PROPERTY = "faro.native.dir";
-    private static final String FILE = "libfaro_jni.so";
 
     private static boolean loaded;
     private static FaroException failure;
@@ -25,10 +33,8 @@ final class NativeLibrary {
     @SuppressWarnings("StaticAssignmentOfThrowable") // Each caller gets a new exception with the same cause.
     static synchronized void load() {
         if (!loaded && failure == null) {
-            String platform =
-                    System.getProperty("os.name").toLowerCase(Locale.ROOT) + "-" + System.getProperty("os.arch");
             try {
-                load(platform, Paths.get(System.getProperty(DIRECTORY_PROPERTY, System.getProperty("java.io.tmpdir"))));
+                load(System.getProperties());
                 loaded = true;
             } catch (FaroException e) {
                 failure = e;
@@ -39,34 +45,76 @@ final class NativeLibrary {
         }
     }
 
-    static void load(String platform, Path parent) {
-        try (InputStream library = NativeLibrary.class.getResourceAsStream(platform + "/" + FILE)) {
-            if (library == null) {
-                throw new FaroException("This Faro jar has no native library for " + platform
-                        + ". Faro runs on Linux; build the jar on the architecture that will run it.");
-            }
-            // The directory is private to its owner, so nobody can swap the file before it is loaded.
-            Path directory = Files.createTempDirectory(parent.toAbsolutePath(), "faro-");
-            Path file = directory.resolve(FILE);
-            try {
-                Files.copy(library, file);
-                System.load(file.toString());
-            } finally {
-                // Failing to tidy up must not fail a load, or hide why one failed.
-                file.toFile().delete();
-                directory.toFile().delete();
-            }
-        } catch (IOException | UnsatisfiedLinkError e) {
-            throw new FaroException(explain(e, parent), e);
+    static void load(Properties system) {
+        String platform = platform(system.getProperty("os.name"), system.getProperty("os.arch"));
+        if (!holds(platform)) {
+            String held = Stream.of("linux-x86_64", "linux-aarch64", "macos-x86_64", "macos-aarch64")
+                    .filter(NativeLibrary::holds)
+                    .collect(Collectors.joining(", "));
+            throw new FaroException("This Faro jar has no native library for " + platform + ", only for [" + held
+                    + "]. Faro builds for Linux and macOS, on x86_64 and aarch64: see docs/install.md.");
         }
+        List<String> refusals = new ArrayList<>();
+        Throwable first = null;
+        for (String directory : new LinkedHashSet<>(directories(system))) {
+            try {
+                loadThrough(Paths.get(directory), resource(platform));
+                return;
+            } catch (IOException | InvalidPathException | UnsatisfiedLinkError e) {
+                if (e.toString().contains("GLIBC_")) {
+                    throw new FaroException(explainOldGlibc(e), e);
+                }
+                refusals.add("through " + directory + ": " + e);
+                first = first == null ? e : first;
+            }
+        }
+        throw new FaroException(
+                "Faro cannot load its native library " + String.join("; ", refusals) + ". It needs a directory that is"
+                        + " writable and not mounted noexec: name one with -D" + DIRECTORY_PROPERTY + "=DIR.",
+                first);
     }
 
-    static String explain(Throwable error, Path parent) {
-        if (error.toString().contains("GLIBC_")) {
-            return "Faro cannot load its native library: " + error + ". The jar was built on a newer system than this"
-                    + " host. Build it on one whose glibc is at least as old as this host's.";
+    /** The packages' name for what the JVM reports. */
+    static String platform(String os, String arch) {
+        String system = os.startsWith("Mac") ? "macos" : os.toLowerCase(Locale.ROOT);
+        return system + "-" + (arch.equals("amd64") ? "x86_64" : arch);
+    }
+
+    static String explainOldGlibc(Throwable error) {
+        return "Faro cannot load its native library: " + error + ". The jar was built on a newer system than this"
+                + " host. Those from `make package` need only glibc 2.17.";
+    }
+
+    /** Hardened hosts mount the temporary directory noexec, but engines run their tasks in one that is not. */
+    private static List<String> directories(Properties system) {
+        String chosen = system.getProperty(DIRECTORY_PROPERTY);
+        return chosen != null
+                ? Collections.singletonList(chosen)
+                : Arrays.asList(
+                        system.getProperty("java.io.tmpdir"),
+                        system.getProperty("user.dir"),
+                        system.getProperty("user.home"));
+    }
+
+    private static boolean holds(String platform) {
+        return NativeLibrary.class.getResource(resource(platform)) != null;
+    }
+
+    private static String resource(String platform) {
+        return platform + "/libfaro_jni" + (platform.startsWith("macos") ? ".dylib" : ".so");
+    }
+
+    private static void loadThrough(Path parent, String resource) throws IOException {
+        // The directory is private to its owner, so nobody can swap the file before it is loaded.
+        Path directory = Files.createTempDirectory(parent.toAbsolutePath(), "faro-");
+        Path file = directory.resolve(Paths.get(resource).getFileName());
+        try (InputStream library = NativeLibrary.class.getResourceAsStream(resource)) {
+            Files.copy(library, file);
+            System.load(file.toString());
+        } finally {
+            // Failing to tidy up must not fail a load, or hide why one failed.
+            file.toFile().delete();
+            directory.toFile().delete();
         }
-        return "Faro cannot load its native library through " + parent + ": " + error + ". If that directory is not"
-                + " writable or is mounted noexec, name another with -D" + DIRECTORY_PROPERTY + "=DIR.";
     }
 }

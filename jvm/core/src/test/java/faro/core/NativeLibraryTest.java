@@ -1,46 +1,82 @@
 package faro.core;
 
 import static org.junit.jupiter.api.Assertions.assertArrayEquals;
+import static org.junit.jupiter.api.Assertions.assertEquals;
 import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
 import java.nio.file.Path;
+import java.util.Properties;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 class NativeLibraryTest {
-    private static final String PLATFORM = "linux-" + System.getProperty("os.arch");
+    private final Properties system = new Properties(System.getProperties());
 
     @TempDir
     Path directory;
 
     @Test
-    void aPlatformThatTheJarLacksIsRefusedByName() {
-        String message = assertThrows(FaroException.class, () -> NativeLibrary.load("plan9-mips", directory))
-                .getMessage();
-        assertTrue(message.contains("no native library for plan9-mips"), message);
+    void platformsHaveThePackagesNames() {
+        assertEquals("linux-x86_64", NativeLibrary.platform("Linux", "amd64"));
+        assertEquals("linux-aarch64", NativeLibrary.platform("Linux", "aarch64"));
+        assertEquals("macos-x86_64", NativeLibrary.platform("Mac OS X", "x86_64"));
+        assertEquals("macos-aarch64", NativeLibrary.platform("Mac OS X", "aarch64"));
     }
 
     @Test
-    void anUnusableDirectoryNamesTheWayOut() {
-        Path missing = directory.resolve("missing");
-        String message = assertThrows(FaroException.class, () -> NativeLibrary.load(PLATFORM, missing))
-                .getMessage();
-        assertTrue(message.contains(missing.toString()) && message.contains("-Dfaro.native.dir"), message);
+    void aPlatformThatTheJarLacksIsRefusedByName() {
+        String here = NativeLibrary.platform(system.getProperty("os.name"), system.getProperty("os.arch"));
+        system.setProperty("os.name", "Plan9");
+        system.setProperty("os.arch", "mips");
+        String message = refusal();
+        assertTrue(message.contains("no native library for plan9-mips, only for [" + here + "]"), message);
+    }
+
+    @Test
+    void aChosenDirectoryIsTheOnlyOneTried() {
+        system.setProperty("faro.native.dir", missing("chosen"));
+        String message = refusal();
+        assertTrue(message.contains(missing("chosen")), message);
+    }
+
+    @Test
+    void whenNoDirectoryServesEachIsNamedWithTheWayOut() {
+        String[] keys = {"java.io.tmpdir", "user.dir", "user.home"};
+        for (String key : keys) {
+            system.setProperty(key, missing(key));
+        }
+        String message = refusal();
+        for (String key : keys) {
+            assertTrue(message.contains(missing(key)), message);
+        }
+        assertTrue(message.contains("-Dfaro.native.dir"), message);
     }
 
     @Test
     void anOldGlibcIsNotBlamedOnTheDirectory() {
         Error error = new UnsatisfiedLinkError("/lib64/libc.so.6: version `GLIBC_2.34' not found");
-        String message = NativeLibrary.explain(error, directory);
+        String message = NativeLibrary.explainOldGlibc(error);
         assertTrue(message.contains("GLIBC_2.34") && message.contains("built on a newer system"), message);
         assertFalse(message.contains("noexec"), message);
     }
 
     @Test
-    void loadingLeavesNoFile() {
-        NativeLibrary.load(PLATFORM, directory);
+    void theWorkingDirectoryStandsInForTheTemporaryOneAndKeepsNoFile() {
+        system.setProperty("java.io.tmpdir", missing("tmp"));
+        system.setProperty("user.dir", directory.toString());
+        system.setProperty("user.home", missing("home"));
+        NativeLibrary.load(system);
         assertArrayEquals(new String[0], directory.toFile().list());
+    }
+
+    private String missing(String name) {
+        return directory.resolve(name).toString();
+    }
+
+    private String refusal() {
+        return assertThrows(FaroException.class, () -> NativeLibrary.load(system))
+                .getMessage();
     }
 }
