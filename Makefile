@@ -20,10 +20,14 @@ JAR2 := jvm/spark2/target/faro-spark2.jar
 JVM_SOURCES := $(shell find jvm -name target -prune -o -print 2>/dev/null | grep -v '^jvm\(/[^/]*\)\?$$') jvm/pom.xml
 
 .DELETE_ON_ERROR:
-.PHONY: dist demo test test-all test-rust test-jvm $(SPARKS:%=test-spark-%) lint format bench soak clean FORCE
+.PHONY: dist package demo test test-all test-package test-rust test-jvm $(SPARKS:%=test-spark-%) lint format bench soak clean FORCE
 .PRECIOUS: .build/%/installed
 
 dist: dist/faro dist/faro-spark.jar dist/faro-spark2.jar
+
+# An archive and a wheel for this machine, or for example: make package PLATFORMS="linux-x86_64 linux-aarch64".
+package: .build/package/installed
+	PATH="$(CURDIR)/.build/package/bin:$$PATH" python -m package $(PLATFORMS)
 
 demo: dist .build/spark-$(SPARK)/installed $(TPCH)
 	@.build/spark-$(SPARK)/bin/python -m bench.demo
@@ -39,11 +43,15 @@ soak: dist .build/spark-$(SPARK)/installed
 test: $(SPARKS:%=test-spark-%) test-rust test-jvm
 
 # All tests run on the first Spark. The newest repeats those that depend on its version or, in test-all, on it at all.
-test-spark-3.5: MARKS = $(if $(ALL),,not slow)
+test-spark-3.5: MARKS = $(if $(ALL),not packaged,not slow)
 test-spark-4.3: MARKS = $(if $(ALL),every_spark or pyspark,every_spark and not slow)
 
 test-all: ALL = yes
-test-all: $(JDKS:%=.build/jdk-%/installed) test
+test-all: $(JDKS:%=.build/jdk-%/installed) test test-package
+
+# The packages, used from outside the checkout.
+test-package: package .build/spark-3.5/installed .build/jdk-8/installed .build/sysroot/installed
+	.build/spark-3.5/bin/python -m pytest -m packaged tests/package $(ARGS)
 
 test-rust: $(ZOOKEEPER)
 	cargo test --workspace $(if $(ALL),-- --include-ignored)
@@ -106,6 +114,11 @@ $(SPARKS:%=.build/spark-%/installed): requirements/common.txt
 
 .build/jdk-%/installed:
 	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge openjdk=$*
+	@touch $@
+
+# The oldest glibc that the packages claim.
+.build/sysroot/installed:
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --channel conda-forge sysroot_linux-64=2.17
 	@touch $@
 
 .build/%/installed: requirements/%.txt

@@ -111,7 +111,7 @@ def launch(jar: Path | None, host: Host = LOOPBACK) -> Iterator[Driver]:
     """Starts the JVM with a shuffle plugin on its class path. PySpark allows a process one at a time."""
     with tempfile.TemporaryDirectory(prefix="faro-spark-", ignore_cleanup_errors=True) as folder:
         driver = Driver(Path(folder), jar, host)
-        _furnish(driver.home)
+        furnish(driver.home)
         env = host_env(host) | {
             "SPARK_HOME": folder,
             "SPARK_CONF_DIR": f"{folder}/conf",
@@ -137,7 +137,7 @@ def spark_version() -> tuple[int, ...]:
     return tuple(int(part) for part in pyspark.__version__.split(".")[:2])
 
 
-def _furnish(home: Path) -> None:
+def furnish(home: Path) -> None:
     for part in ("bin", "jars", "python"):
         (home / part).symlink_to(Path(pyspark.__file__).with_name(part))
     for part in ("conf", "scratch"):

@@ -12,6 +12,7 @@ PACKAGES = {
     "helm": "conda-forge's kubernetes-helm",
     "prometheus": "Debian's prometheus",
     "promtool": "Debian's prometheus",
+    "qemu-x86_64": "Debian's qemu-user",
 }
 
 
