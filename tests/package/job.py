@@ -29,7 +29,7 @@ rows = spark.range(0, ROWS, 1, 3).selectExpr(f"id % {KEYS} AS k", "concat('v', i
 sums = rows.selectExpr("k", "cast(substr(v, 2) AS long) AS n").groupBy("k").sum("n").collect()
 assert dict(sums) == {key: sum(range(key, ROWS, KEYS)) for key in range(KEYS)}
 
-print("manager", spark._jvm.org.apache.spark.SparkEnv.get().shuffleManager().getClass().getSimpleName())
+print("manager", spark.sparkContext.getConf().get("spark.shuffle.manager").rpartition(".")[2])
 print("cluster", spark.conf.get("spark.faro.cluster", None))
 print("driver", spark._jvm.System.getProperty("java.class.path"))
 print("executors", spark.conf.get("spark.executor.extraClassPath"))
