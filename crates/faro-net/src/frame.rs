@@ -11,6 +11,7 @@ use faro_format::block::MAX_BATCH;
 use faro_format::checksum;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt, ReadHalf, WriteHalf};
+use tokio::time::Instant;
 
 use crate::deadline::within;
 use crate::message::{Reply, Request};
@@ -24,6 +25,9 @@ pub const MAX_HEADER: usize = 1 << 20;
 
 /// The longest payload.
 pub const MAX_PAYLOAD: usize = MAX_BATCH;
+
+/// How long one exchange may take. A client gives up then, so a server loses nobody by giving no frame longer.
+pub(crate) const SLOWEST: Duration = Duration::from_secs(300);
 
 pub(crate) const MAGIC: &[u8; 3] = b"FAR";
 const PREFIX: usize = 16;
@@ -138,8 +142,9 @@ impl FrameReader {
     }
 
     async fn read(&mut self, out: &mut impl BufMut, len: usize) -> Result<(), NetError> {
-        let mut out = out.limit(len);
+        let (mut out, began) = (out.limit(len), Instant::now());
         while out.has_remaining_mut() {
+            check_pace(began)?;
             if within(self.patience, self.stream.read_buf(&mut out)).await?? == 0 {
                 return Err(NetError::Broken("closed in the middle of a frame".into()));
             }
@@ -157,14 +162,23 @@ impl FrameWriter {
     /// Sends one frame, and fails if the peer takes no byte of it for `patience`.
     pub async fn send(&mut self, header: &impl Header, payload: impl Buf, patience: Duration) -> Result<(), NetError> {
         let head = head(header, payload.remaining());
-        let mut frame = Buf::chain(head.as_slice(), payload);
+        let (mut frame, began) = (Buf::chain(head.as_slice(), payload), Instant::now());
         while frame.has_remaining() {
+            check_pace(began)?;
             if within(patience, self.stream.write_buf(&mut frame)).await?? == 0 {
                 return Err(NetError::Broken("the peer takes no more".into()));
             }
         }
         Ok(within(patience, self.stream.flush()).await??)
     }
+}
+
+/// A frame holds memory while it moves, which a peer must not keep for ever by moving a byte now and then.
+fn check_pace(began: Instant) -> Result<(), NetError> {
+    if began.elapsed() > SLOWEST {
+        return Err(NetError::Broken(format!("a frame took over {} s", SLOWEST.as_secs())));
+    }
+    Ok(())
 }
 
 /// The bytes of a frame up to its payload.

@@ -6,16 +6,13 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use crate::deadline::within;
-use crate::frame::{self, FrameReader, FrameWriter, MAX_HEADER};
+use crate::frame::{self, FrameReader, FrameWriter, MAX_HEADER, SLOWEST};
 use crate::identity::Keys;
 use crate::message::{Reply, Request, Welcome};
 use crate::{Address, Env, Identity, NetError, tls};
 
 /// How long a server may send nothing. A live one says that it is busy six times as often.
 pub(crate) const SILENCE: Duration = Duration::from_secs(6);
-
-/// How long a server may stay busy with one request.
-const SLOWEST: Duration = Duration::from_secs(300);
 
 /// One greeted connection to a server. After an error or a cancelled call it must be dropped.
 pub struct Session {

@@ -6,8 +6,9 @@ use faro_format::AppId;
 use faro_net::message::{Hello, RefusalCode, Request};
 use faro_net::{Stream, frame};
 use faro_worker::{MemoryDisk, Settings};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::task::JoinSet;
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use crate::support::*;
 
@@ -62,6 +63,26 @@ async fn a_client_that_freezes_in_the_middle_of_a_push_loses_its_memory() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_client_that_trickles_a_push_or_a_fetch_loses_its_memory_after_five_minutes() {
+    let node = Node::simulated(eager(), &[&MemoryDisk::new("a")]).await;
+    let mut client = node.client(APP).await;
+    client.fill(0, 0..1, 1, MIB).await.unwrap();
+    node.flushed().await;
+    let hello = frame::head(&Request::Hello(Hello::new(APP)), 0);
+    let [mut pusher, mut fetcher] = [node.raw(&hello).await, node.raw(&hello).await];
+    pusher.write_all(&frame::head(&client.header(0, 1), MIB)).await.unwrap();
+    fetcher.write_all(&frame::head(&Request::Fetch(fetch(0, ALL, ALL, MIB)), 0)).await.unwrap();
+    for (seconds, held_mib) in [(290, 2), (20, 0)] {
+        for _ in 0..seconds / 5 {
+            sleep(Duration::from_secs(5)).await;
+            pusher.write_all(&[0]).await.ok();
+            fetcher.read_exact(&mut [0]).await.unwrap();
+        }
+        assert_eq!(node.worker.stats().memory_used >> 20, held_mib);
+    }
+}
+
+#[tokio::test(start_paused = true)]
 async fn an_application_that_floods_the_worker_delays_neither_another_nor_fetches() {
     let node = Node::simulated(eager(), &[&MemoryDisk::new("a")]).await;
     let mut flooder = node.client(APP).await;
@@ -112,10 +133,10 @@ async fn read_data_makes_way_for_new_data_long_before_memory_is_short() {
     let mut client = node.client(APP).await;
     client.fill(0, 0..4, 1, MIB).await.unwrap();
     client.read(0).await.unwrap();
-    tokio::time::sleep(Duration::from_secs(5)).await;
+    sleep(Duration::from_secs(5)).await;
     assert_eq!(node.worker.stats().flushes, 0);
     client.fill(1, 0..8, 1, MIB).await.unwrap();
-    tokio::time::sleep(Duration::from_secs(5)).await;
+    sleep(Duration::from_secs(5)).await;
     assert_eq!(node.worker.stats().unflushed_bytes >> 20, 8);
 }
 
@@ -127,7 +148,7 @@ async fn under_pressure_read_data_is_flushed_first_and_then_the_largest() {
     client.fill(0, 0..1, 1, 1000).await.unwrap();
     client.fill(1, 0..1, 1, 1000).await.unwrap();
     client.read(1).await.unwrap();
-    tokio::time::sleep(Duration::from_secs(2)).await;
+    sleep(Duration::from_secs(2)).await;
     client.fill(2, 0..11, 1, MIB).await.unwrap();
     for shuffle in 3..33 {
         client.fill(shuffle, 0..1, 1, MIB).await.unwrap();
