@@ -19,7 +19,7 @@ pub enum Cause {
     Damaged,
     /// The worker is draining or stopping.
     Leaving,
-    /// No disk takes data, or the index is full.
+    /// No disk takes data, the index is full, or the tenant has too many applications.
     NoRoom,
     /// The disk that holds its data cannot be read.
     Unreadable,

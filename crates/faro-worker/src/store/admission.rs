@@ -7,11 +7,15 @@ use bytesize::ByteSize;
 use faro_format::AppId;
 use tokio::time::{Instant, timeout_at};
 
+use super::ledger::{App, Tenant};
 use super::{State, Store};
 use crate::DiskState;
 use crate::guest::{Guest, clip_to};
 use crate::refusal::{Cause, Refused};
 use crate::share::fits;
+
+/// The most applications of one tenant that are known at once, stopped ones too.
+const MAX_APPS: usize = 100_000;
 
 /// The most evictions that are remembered.
 const MAX_EVICTIONS: usize = 4096;
@@ -128,9 +132,20 @@ impl Store {
 }
 
 impl State {
-    pub(super) fn check_live(&mut self, guest: &Guest, shuffle: u64) -> Result<(), Refused> {
+    /// Extends the lease of the guest's application, or gives it one.
+    pub(super) fn hear(&mut self, guest: &Guest) -> Result<&mut App, Refused> {
         self.evictions.check(guest.party.app)?;
-        match &self.ledger.hear(guest).lease {
+        if !self.ledger.apps.contains_key(&guest.party.app)
+            && self.ledger.tenants.get(&guest.party.tenant).map_or(0, Tenant::app_count) >= MAX_APPS
+        {
+            let reason = format!("the worker knows {MAX_APPS} applications of this tenant, which is its limit");
+            return Err(Cause::NoRoom.because(reason));
+        }
+        Ok(self.ledger.hear(guest))
+    }
+
+    pub(super) fn check_live(&mut self, guest: &Guest, shuffle: u64) -> Result<(), Refused> {
+        match &self.hear(guest)?.lease {
             lease if lease.stopped => Err(Cause::Released.because("the application has stopped")),
             lease if lease.is_released(shuffle) => Err(Cause::Released.because("the shuffle is released")),
             _ => Ok(()),
@@ -174,5 +189,27 @@ impl State {
             let disks = disks.collect::<Vec<_>>().join(", ");
             Err(Cause::NoRoom.because(format!("the worker has no writable disk: {disks}")))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use faro_net::{Caller, Role};
+
+    use super::*;
+
+    fn guest(tenant: &str, app: usize) -> Guest {
+        let tenant = Some(faro_net::Tenant { name: tenant.into(), quota: None, expires: None });
+        Guest::new(Caller { role: Role::Master, app: AppId(app as u128), tenant, info: None })
+    }
+
+    #[test]
+    fn a_tenant_with_too_many_applications_is_refused_only_new_ones() {
+        let mut state = State::default();
+        assert!((0..MAX_APPS).all(|app| state.hear(&guest("a", app)).is_ok()));
+        assert_eq!(state.hear(&guest("a", MAX_APPS)).err().unwrap().cause, Cause::NoRoom);
+        assert!(state.hear(&guest("a", 0)).is_ok() && state.hear(&guest("b", MAX_APPS + 1)).is_ok());
+        state.forget(AppId(0));
+        assert!(state.hear(&guest("a", MAX_APPS)).is_ok());
     }
 }

@@ -78,8 +78,7 @@ impl Store {
     /// since it last did.
     pub fn renew(&self, guest: &Guest, renew: Renew) -> Result<Vec<u64>, Refused> {
         let (mut state, id) = (self.state.lock(), guest.party.app);
-        state.evictions.check(id)?;
-        state.ledger.hear(guest);
+        state.hear(guest)?;
         let fetched = state.ledger.edit(id, |app| {
             // The length is checked so that a client cannot have the worker keep more than a key.
             if renew.signer != app.lease.signer && renew.signer.len() == 32 {

@@ -77,6 +77,10 @@ pub struct Tenant {
 }
 
 impl Tenant {
+    pub fn app_count(&self) -> usize {
+        self.members.len()
+    }
+
     /// When the first of its applications' credentials expires.
     pub fn expires(&self) -> Option<i64> {
         self.members.first().map(|member| member.0).filter(|&expires| expires != i64::MAX)
