@@ -14,7 +14,6 @@ use faro_net::server::Connection;
 use faro_net::status::{Evict, StatusQuery};
 use faro_net::{Gate, NetError};
 use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio::sync::RwLock;
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
@@ -35,8 +34,6 @@ pub struct Service {
     pub fetcher: Fetcher,
     pub monitor: Monitor,
     pub threads: Threads,
-    /// Read while a request that may end a drain is answered, so that the worker does not stop before it has.
-    pub answering: RwLock<()>,
 }
 
 /// Counts as an open connection until dropped.
@@ -64,8 +61,6 @@ impl Service {
         let _open = Open::new(&self.store);
         let Some(guest) = self.greet(&mut connection).await? else { return Ok(()) };
         while let Some(request) = connection.next().await? {
-            let may_end_drain = matches!(request, Request::Drain(_) | Request::Evict(_) | Request::Renew(_));
-            let _answering = if may_end_drain { Some(self.answering.read().await) } else { None };
             match self.answer(&guest, request, &mut connection).await? {
                 Ok((reply, payload)) if payload.has_remaining() => {
                     let len = payload.remaining();

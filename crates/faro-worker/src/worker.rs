@@ -11,9 +11,8 @@ use faro_net::server::accept_loop;
 use faro_net::{Address, Env};
 use faro_registry::Membership;
 use tokio::runtime::Handle;
-use tokio::sync::RwLock;
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use crate::disk::watchdog::Watched;
 use crate::fetch::Fetcher;
@@ -91,7 +90,7 @@ impl Worker {
             Welcome { worker: id.0, boot: boot.0, lease_ms, node, zone, version, address, ..Welcome::default() };
         let monitor = Monitor::new(welcome.clone(), store.clone(), fetcher.pools().cloned().collect());
         let (gate, threads) = (settings.gate.clone(), Threads::new(Handle::current().metrics().num_workers()));
-        let service = Arc::new(Service { gate, welcome, store, fetcher, monitor, threads, answering: RwLock::new(()) });
+        let service = Arc::new(Service { gate, welcome, store, fetcher, monitor, threads });
         tasks.spawn(keep_house(service.clone()));
         let shared = service.clone();
         tasks.spawn(accept_loop(listener, move |connection| shared.clone().serve(connection)));
@@ -124,16 +123,15 @@ impl Worker {
         self.service.monitor.clone()
     }
 
-    /// Returns once an operator has had it drain, and it holds nothing or is out of time. It is then to be
+    /// Returns a second after it drains and holds nothing, or is out of time. It is then to be
     /// [shut down](Worker::shutdown). Safe to cancel.
     pub async fn drained(&self) {
-        let Service { store, answering, .. } = &*self.service;
+        let store = &self.service.store;
         loop {
             store.drained().await;
-            // Whoever watches must see it empty, or could not tell the end of a drain from a crash.
-            let seen = Instant::now() + TICK;
-            sleep_until(store.drain_deadline().map_or(seen, |deadline| deadline.min(seen))).await;
-            let _answered = timeout(TICK, answering.write()).await;
+            // The request that ended the drain is still to be answered. And whoever watches must see the end, or could
+            // not tell it from a crash.
+            sleep(TICK).await;
             if store.is_drained() {
                 return;
             }

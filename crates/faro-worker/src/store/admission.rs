@@ -99,11 +99,6 @@ impl Store {
         self.wake_all();
     }
 
-    /// When the drain under way ends at the latest.
-    pub fn drain_deadline(&self) -> Option<Instant> {
-        self.state.lock().drain
-    }
-
     /// Whether it drains, and holds nothing or is out of time.
     pub fn is_drained(&self) -> bool {
         let state = self.state.lock();
@@ -117,7 +112,8 @@ impl Store {
             if self.is_drained() {
                 return;
             }
-            match self.drain_deadline() {
+            let drain = self.state.lock().drain;
+            match drain {
                 Some(deadline) => timeout_at(deadline, changed).await.unwrap_or_default(),
                 None => changed.await,
             }

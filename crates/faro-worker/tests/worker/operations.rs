@@ -59,7 +59,7 @@ async fn a_drain_ends_at_its_deadline_unless_it_is_called_off() {
 
     let began = Instant::now();
     tokio::join!(node.worker.drained(), drain(&node, Some(MINUTE)));
-    assert_eq!(began.elapsed().as_secs(), 60);
+    assert_eq!(began.elapsed().as_secs(), 61);
 }
 
 #[tokio::test(start_paused = true)]
