@@ -1,4 +1,4 @@
-//! The network and the randomness that every part of Faro is handed.
+//! The network, the randomness and the spare threads that every part of Faro is handed.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr};
@@ -7,6 +7,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
+use tokio::task::spawn_blocking;
 
 use crate::Address;
 
@@ -56,12 +57,14 @@ pub struct Env {
     pub network: Arc<dyn Network>,
     /// The randomness.
     pub entropy: Arc<dyn Entropy>,
+    /// Starts a computation that is too long for a network thread. A simulation runs it on the spot.
+    pub offload: fn(Box<dyn FnOnce() + Send>),
 }
 
 impl Env {
-    /// TCP, and the operating system's randomness.
+    /// TCP, the operating system's randomness, and Tokio's blocking threads.
     pub fn system() -> Self {
-        Self { network: Arc::new(System), entropy: Arc::new(System) }
+        Self { network: Arc::new(System), entropy: Arc::new(System), offload: |work| drop(spawn_blocking(work)) }
     }
 }
 

@@ -12,9 +12,8 @@ use faro_format::block::Seed;
 use faro_net::message::{Push, Refusal, Renew, Renewed, Reply, Request, Welcome};
 use faro_net::server::Connection;
 use faro_net::status::{Evict, StatusQuery};
-use faro_net::{Gate, NetError};
-use tokio::runtime::{Handle, RuntimeFlavor};
-use tokio::task::spawn_blocking;
+use faro_net::{Env, Gate, NetError};
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 
 use crate::Monitor;
@@ -28,6 +27,7 @@ use crate::store::Store;
 
 /// What all connections share.
 pub struct Service {
+    pub env: Env,
     pub gate: Gate,
     pub welcome: Welcome,
     pub store: Arc<Store>,
@@ -136,11 +136,12 @@ impl Service {
         let (monitor, scope, is_long) =
             (self.monitor.clone(), guest.scope().map(String::from), query.shuffle.is_some());
         let status = move || Reply::Status(monitor.status_within(&query, scope.as_deref()).into());
-        // A runtime of one thread may be a simulation's, which could not replay another thread's timing.
-        if !is_long || Handle::current().runtime_flavor() == RuntimeFlavor::CurrentThread {
+        if !is_long {
             return Ok(status());
         }
-        spawn_blocking(status).await.map_err(|_| Cause::Leaving.because("the worker is stopping"))
+        let (done, reply) = oneshot::channel();
+        (self.env.offload)(Box::new(move || drop(done.send(status()))));
+        reply.await.map_err(|_| Cause::Leaving.because("the worker is stopping"))
     }
 
     fn evict(&self, guest: &Guest, evict: &Evict) -> Result<(), Refused> {

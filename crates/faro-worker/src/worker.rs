@@ -90,7 +90,7 @@ impl Worker {
             Welcome { worker: id.0, boot: boot.0, lease_ms, node, zone, version, address, ..Welcome::default() };
         let monitor = Monitor::new(welcome.clone(), store.clone(), fetcher.pools().cloned().collect());
         let (gate, threads) = (settings.gate.clone(), Threads::new(Handle::current().metrics().num_workers()));
-        let service = Arc::new(Service { gate, welcome, store, fetcher, monitor, threads });
+        let service = Arc::new(Service { env, gate, welcome, store, fetcher, monitor, threads });
         tasks.spawn(keep_house(service.clone()));
         let shared = service.clone();
         tasks.spawn(accept_loop(listener, move |connection| shared.clone().serve(connection)));
