@@ -12,9 +12,6 @@ use faro_registry::Cluster;
 use crate::exit::{Code, Failure};
 use crate::output::{count, short, some_of};
 
-/// How a worker of the first release refuses a request that it does not know, which it takes for damage.
-const NOT_UNDERSTOOD: &str = "this version does not know the message";
-
 /// Each worker's reply to one request.
 pub type Replies = Vec<(Address, Result<Reply, NetError>)>;
 
@@ -87,14 +84,7 @@ impl Client {
 
     /// Sends `request` to `workers`. It is an error if none carries it out.
     pub async fn ask(&self, workers: Vec<Address>, request: &Request) -> Result<Replies, Failure> {
-        let mut replies = faro_net::survey(&self.env, &self.identity, workers, request).await;
-        for (_, reply) in &mut replies {
-            if let Err(NetError::Refused(refusal)) = reply
-                && refusal.reason.ends_with(NOT_UNDERSTOOD)
-            {
-                refusal.reason = "its release is older than this command; upgrade it".into();
-            }
-        }
+        let replies = faro_net::survey(&self.env, &self.identity, workers, request).await;
         if replies.iter().any(|(_, reply)| reply.is_ok()) {
             return Ok(replies);
         }

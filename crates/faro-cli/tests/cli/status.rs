@@ -5,6 +5,7 @@ use faro_net::server::{Connection, accept_loop};
 use faro_net::status::{AppStatus, DiskStatus, WorkerStatus};
 use faro_net::{Address, Env, Gate};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Runtime;
 
 use crate::rig::Rig;
 use crate::support::{faro, run};
@@ -100,22 +101,33 @@ fn made_up(index: u64) -> WorkerStatus {
     }
 }
 
+/// The address of a made-up worker of the release `version`.
+fn serve(runtime: &Runtime, index: u64, version: &'static str) -> String {
+    let listener = runtime.block_on(Env::system().network.listen(&Address::new("127.0.0.1", 0))).unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    runtime.spawn(accept_loop(listener, move |mut connection: Connection| async move {
+        let welcome = Welcome { version: version.into(), ..Welcome::default() };
+        connection.handshake(&Gate::default(), |_, _| Ok(welcome)).await?;
+        while connection.next().await?.is_some() {
+            connection.replies.send(&Reply::Status(made_up(index).into()), &[][..]).await?;
+        }
+        Ok(())
+    }));
+    address
+}
+
+#[test]
+fn a_worker_that_names_no_version_is_not_asked() {
+    let runtime = Runtime::new().unwrap();
+    run(&mut faro(&["status", "--cluster", &serve(&runtime, 0, "")])).expect(1, &["older than this command"]);
+}
+
 #[test]
 fn fifteen_hundred_workers_fit_a_screen_or_two_with_the_fullest_first() {
     let limit = getrlimit(Resource::Nofile);
     setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).unwrap();
-    let (runtime, mut addresses) = (tokio::runtime::Runtime::new().unwrap(), Vec::new());
-    for index in 0..1500 {
-        let listener = runtime.block_on(Env::system().network.listen(&Address::new("127.0.0.1", 0))).unwrap();
-        addresses.push(listener.local_addr().unwrap().to_string());
-        runtime.spawn(accept_loop(listener, move |mut connection: Connection| async move {
-            connection.handshake(&Gate::default(), |_, _| Ok(Welcome::default())).await?;
-            while connection.next().await?.is_some() {
-                connection.replies.send(&Reply::Status(made_up(index).into()), &[][..]).await?;
-            }
-            Ok(())
-        }));
-    }
+    let runtime = Runtime::new().unwrap();
+    let addresses: Vec<_> = (0..1500).map(|index| serve(&runtime, index, "made up")).collect();
     let status = |flags: &[&str]| run(faro(&["status", "--cluster", &addresses.join(",")]).args(flags));
     let out = status(&[]).expect(0, &["1500 workers: 1500 ready", "and 1485 more workers; --all lists them"]).out;
     assert!(out.lines().count() < 70 && first_row(&out, "WORKER").starts_with(&addresses[1234]), "{out}");
