@@ -4,6 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use faro_net::printable;
+use faro_worker::StartError;
 
 /// A failure, as it is shown to the user.
 pub type Failure = Box<dyn std::error::Error + Send + Sync>;
@@ -13,7 +14,7 @@ pub const CODES: &str = "\
 Exit codes:
   0  Done, and all is well
   1  The command could not do its work
-  2  A flag or a setting cannot be read
+  2  A flag or a setting cannot be read, or cannot work
   3  It ran, and found trouble: a silent worker, a failed check, a damaged file, data left after a drain
   4  A worker refused the credential
   5  No such worker or application, or more than one";
@@ -46,5 +47,11 @@ pub fn report(failure: &Failure, in_log: bool) -> ExitCode {
     } else {
         writeln!(std::io::stderr(), "error: {}", printable(&failure.to_string())).ok();
     }
-    ExitCode::from(failure.downcast_ref().map_or(Code::Failed, |Coded(code, _)| *code) as u8)
+    ExitCode::from(code(failure) as u8)
+}
+
+fn code(failure: &Failure) -> Code {
+    let is_usage = matches!(failure.downcast_ref(), Some(StartError::Setting(_) | StartError::Exposed(_)))
+        || matches!(failure.downcast_ref(), Some(faro_console::StartError::Exposed(_)));
+    failure.downcast_ref().map_or(if is_usage { Code::Usage } else { Code::Failed }, |Coded(code, _)| *code)
 }

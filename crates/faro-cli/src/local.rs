@@ -8,7 +8,7 @@ use faro_worker::Worker;
 use futures_util::FutureExt;
 use futures_util::future::join_all;
 
-use crate::Failure;
+use crate::exit::{Code, Failure};
 use crate::output::say;
 use crate::process::{self, Stop};
 use crate::worker::{self, Tuning};
@@ -48,13 +48,14 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let mut workers = Vec::new();
         for index in 0..args.workers {
             let port = args.port.checked_add(if args.port == 0 { 0 } else { index });
-            let listen = Address::new("127.0.0.1", port.ok_or("--port leaves too few ports for the workers")?);
+            let port = port.ok_or_else(|| Code::Usage.because("--port leaves too few ports for the workers"))?;
+            let listen = Address::new("127.0.0.1", port);
             workers.push(worker::start(args.tuning.settings(listen), &[root.join(format!("worker{index}"))]).await?);
         }
         let monitors = workers.iter().map(|worker| (worker.address().clone(), worker.monitor())).collect();
         let (listen, gate, env) = (args.http.clone(), Gate::default(), Env::system());
         let console = match Console::start(Config { listen, insecure: false, gate, env, monitors, peers: None }).await {
-            Err(StartError::Exposed(http)) => return Err(format!("--http {http} is not on loopback").into()),
+            Err(StartError::Exposed(http)) => return Err(Code::Usage.because(format!("--http {http} is not on loopback"))),
             started => started?,
         };
         let cluster: Vec<_> = workers.iter().map(|worker| worker.address().to_string()).collect();

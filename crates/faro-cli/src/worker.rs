@@ -11,6 +11,7 @@ use faro_net::{Address, Env, Gate};
 use faro_registry::Cluster;
 use faro_worker::{Disk, LocalDisk, Settings, Worker};
 
+use crate::exit::Code;
 use crate::output::say;
 use crate::process::{self, Stop};
 use crate::settings::Resolved;
@@ -167,7 +168,7 @@ pub async fn start(settings: Settings, dirs: &[PathBuf]) -> Result<Worker, Failu
     let (mut disks, mut opened) = (Vec::<Arc<dyn Disk>>::new(), Vec::new());
     for dir in dirs {
         if dir.canonicalize().is_ok_and(|real| opened.contains(&real)) {
-            return Err(format!("the directory {} is given twice", dir.display()).into());
+            return Err(Code::Usage.because(format!("the directory {} is given twice", dir.display())));
         }
         disks.push(Arc::new(LocalDisk::open(dir)?));
         opened.push(dir.canonicalize()?);

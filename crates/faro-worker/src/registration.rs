@@ -56,7 +56,6 @@ impl<'a> Registration<'a> {
         let Some(ensemble) = self.ensemble else { return Ok(None) };
         let Settings { node, zone, lease, .. } = self.settings;
         let listed = Listed { address: self.address, worker: Some(id), node: node.clone(), zone: zone.clone() };
-        let joined = Membership::join(ensemble.clone(), &listed, *lease, store).await;
-        joined.map(Some).map_err(|error| StartError::Setting(error.to_string()))
+        Ok(Some(Membership::join(ensemble.clone(), &listed, *lease, store).await?))
     }
 }

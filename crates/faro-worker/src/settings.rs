@@ -7,7 +7,7 @@ use bytesize::ByteSize;
 use faro_format::WorkerId;
 use faro_format::block::{MAX_BATCH, MAX_BLOCK};
 use faro_net::{Address, Gate};
-use faro_registry::Cluster;
+use faro_registry::{Cluster, RegistryError};
 
 use crate::disk::file::STAGING;
 use crate::segment::{self, MAX_SEGMENT};
@@ -117,6 +117,9 @@ pub enum StartError {
     /// A setting cannot work.
     #[error("{0}")]
     Setting(String),
+    /// ZooKeeper does not let it in.
+    #[error(transparent)]
+    Registry(#[from] RegistryError),
     /// The address cannot be bound.
     #[error("cannot listen on {0}: {1}")]
     Listen(Address, io::Error),

@@ -12,8 +12,8 @@ use faro_net::message::{AppInfo, Fetch, Push, RefusalCode, Renew, ReplicaKey, Re
 use faro_net::{Address, Env, Identity, NetError, Session};
 
 use super::report::Tally;
-use crate::Failure;
 use crate::cluster::Client;
+use crate::exit::{Code, Failure};
 
 /// The random bytes that payloads are cut from, besides one block's worth.
 const NOISE: usize = 256 << 10;
@@ -33,12 +33,12 @@ impl Shape {
     pub fn new(app: AppId, size: u64, block: u64, batch: u64) -> Result<Self, Failure> {
         for (flag, value, most) in [("--block-size", block, MAX_PAYLOAD), ("--batch-size", batch, MAX_BATCH)] {
             if !(1..=most as u64).contains(&value) {
-                return Err(format!("{flag} must be from 1 B to {}", ByteSize(most as u64)).into());
+                return Err(Code::Usage.because(format!("{flag} must be from 1 B to {}", ByteSize(most as u64))));
             }
         }
         let partitions = (batch / (block + MAX_HEADER as u64)).max(1);
         let maps = u32::try_from(size.div_ceil(partitions * block).max(1));
-        let maps = maps.map_err(|_| "--size needs too many batches; raise --batch-size")?;
+        let maps = maps.map_err(|_| Code::Usage.because("--size needs too many batches; raise --batch-size"))?;
         let mut noise = vec![0; NOISE + block as usize];
         fastrand::fill(&mut noise);
         Ok(Self { maps, partitions: partitions as u32, app, block: block as usize, batch: batch as usize, noise })

@@ -19,50 +19,50 @@ fn a_bad_flag_is_named() {
         ("--lease", "1ms", "too short"),
         ("--dir-cap", "1k", "too small"),
     ] {
-        assert_fails(&["worker", "--dir", dir, flag, value], &[flag, cause]);
+        assert_fails(&["worker", "--dir", dir, flag, value], 2, &[flag, cause]);
     }
-    assert_fails(&["worker"], &["--dir"]);
-    assert_fails(&["bench", "--cluster", "127.0.0.1"], &["--cluster", "port is missing"]);
+    assert_fails(&["worker"], 2, &["--dir"]);
+    assert_fails(&["bench", "--cluster", "127.0.0.1"], 2, &["--cluster", "port is missing"]);
 }
 
 #[test]
 fn an_unusable_directory_is_named() {
     let root = tempfile::tempdir().unwrap();
     let path = |name: &str| root.path().join(name).to_str().unwrap().to_owned();
-    let refused = |dirs: &[&str], cause| {
+    let refused = |dirs: &[&str], code, cause| {
         let paths: Vec<_> = dirs.iter().map(|dir| format!("--dir={}", path(dir))).collect();
         let args: Vec<_> =
             ["worker", "--listen=127.0.0.1:0"].into_iter().chain(paths.iter().map(String::as_str)).collect();
-        assert_fails(&args, &[&path(dirs[dirs.len() - 1]), cause]);
+        assert_fails(&args, code, &[&path(dirs[dirs.len() - 1]), cause]);
     };
     std::fs::write(path("file"), "").unwrap();
-    refused(&["file"], "not a directory");
-    refused(&["file/below"], "cannot use the directory");
+    refused(&["file"], 1, "not a directory");
+    refused(&["file/below"], 1, "cannot use the directory");
     // Permissions do not stop root, but this stops anyone.
     std::fs::create_dir_all(path("blocked/worker.id")).unwrap();
-    refused(&["blocked"], "cannot use the directory");
-    refused(&["a", "a/../a"], "given twice");
+    refused(&["blocked"], 1, "cannot use the directory");
+    refused(&["a", "a/../a"], 2, "given twice");
 
     let first = Running::worker(&root.path().join("a"), &[]);
-    refused(&["a"], "held by another worker");
+    refused(&["a"], 1, "held by another worker");
     drop((first, Running::worker(&root.path().join("b"), &[])));
-    refused(&["a", "b"], "belongs to worker");
+    refused(&["a", "b"], 1, "belongs to worker");
     std::fs::write(path("b/worker.id"), "faro-worker 9 0123456789abcdef\n").unwrap();
-    refused(&["b"], "format version 9");
+    refused(&["b"], 1, "format version 9");
 }
 
 #[test]
 fn a_port_in_use_is_named() {
     let (dir, taken) = (tempfile::tempdir().unwrap(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let address = taken.local_addr().unwrap().to_string();
-    assert_fails(&["worker", "--listen", &address, "--dir", dir.path().to_str().unwrap()], &[&address, "in use"]);
+    assert_fails(&["worker", "--listen", &address, "--dir", dir.path().to_str().unwrap()], 1, &[&address, "in use"]);
 }
 
 #[test]
 fn bench_verifies_and_releases_its_data_and_the_worker_stops_cleanly() {
     let dir = tempfile::tempdir().unwrap();
     let (mut worker, address) = Running::worker(dir.path(), &["--memory", "24m"]);
-    assert_fails(&["bench", "--cluster", &address, "--batch-size", "5m"], &["--batch-size", "4.0 MiB"]);
+    assert_fails(&["bench", "--cluster", &address, "--batch-size", "5m"], 2, &["--batch-size", "4.0 MiB"]);
     let output = faro(&["bench", "--cluster", &address, "--size", "40m", "--block-size", "3000"]).output().unwrap();
     assert!(output.status.success() && String::from_utf8(output.stdout).unwrap().contains("came back intact"));
     await_data(dir.path(), false);

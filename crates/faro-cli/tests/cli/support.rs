@@ -47,12 +47,11 @@ impl Ran {
     }
 }
 
-/// Asserts that the command fails with one error, which names all of `causes`.
-pub fn assert_fails(args: &[&str], causes: &[&str]) {
-    let output = faro(args).output().unwrap();
-    let said = String::from_utf8(output.stderr).unwrap();
-    assert!(matches!(output.status.code(), Some(1 | 2)) && said.matches("error:").count() == 1, "{args:?}: {said}");
-    assert!(causes.iter().all(|cause| said.contains(cause)), "{args:?}: {said}");
+/// Asserts that the command exits with `code` and one error, which names all of `causes`.
+#[track_caller]
+pub fn assert_fails(args: &[&str], code: i32, causes: &[&str]) {
+    let said = run(&mut faro(args)).expect(code, &[]).err;
+    assert!(said.matches("error:").count() == 1 && causes.iter().all(|cause| said.contains(cause)), "{said}");
 }
 
 /// A process that is killed when dropped.
