@@ -178,7 +178,7 @@ impl PageManager {
     async fn place_locally(&self, id: ShuffleKey, reason: String) -> Result<Ticket> {
         let nonce = self.env.entropy.draw() as u64;
         let dir = match &self.directory {
-            Some(directory) => Some(directory.register(id, nonce).await?),
+            Some(directory) => Some(directory.register(id).await?),
             None => None,
         };
         Ok(Ticket::Local(local::Ticket { nonce, dir, reason }))

@@ -1,9 +1,10 @@
 //! The folders of the shuffles whose files this library keeps.
 //!
-//! A manager has one folder, which only its owner may enter, and a folder in that for each registration. All of it is
-//! deleted when the manager stops or is dropped.
+//! A manager has one folder, which only its owner may enter, and a folder in that for each shuffle. That is named
+//! by the shuffle's id alone, so the files of maps that run again after a release are found without a record of it. All
+//! of it is deleted when the manager stops or is dropped.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -27,14 +28,8 @@ pub(crate) struct Directory {
 #[derive(Default)]
 struct State {
     root: Option<TempDir>,
-    /// Released shuffles stay, because their maps may be run again.
-    shuffles: BTreeMap<ShuffleKey, Registration>,
+    registered: BTreeSet<ShuffleKey>,
     releases: u64,
-}
-
-struct Registration {
-    dir: PathBuf,
-    released: bool,
 }
 
 impl Directory {
@@ -43,7 +38,7 @@ impl Directory {
     }
 
     /// The absolute path of a new shuffle's folder, which its first writer creates.
-    pub async fn register(&self, id: ShuffleKey, nonce: u64) -> Result<String> {
+    pub async fn register(&self, id: ShuffleKey) -> Result<String> {
         let unusable = |cause: &dyn std::fmt::Display| {
             let (parent, setting) = (self.parent.display(), &self.setting);
             Error::new(ErrorKind::Setting, format_args!("cannot keep map output in {parent} ({setting}): {cause}"))
@@ -54,25 +49,24 @@ impl Directory {
             made = Some(spawn_blocking(move || make_root(&parent)).await?.map_err(|error| unusable(&error))?);
         }
         let mut state = self.state.lock();
-        if state.shuffles.get(&id).is_some_and(|registration| !registration.released) {
+        if state.registered.contains(&id) {
             return Err(Error::new(ErrorKind::Misuse, "it is already registered"));
         }
         state.root = state.root.take().or(made);
         let root = state.root.as_ref().ok_or_else(|| Error::new(ErrorKind::Misuse, "the manager is stopping"))?;
-        let dir = root.path().join(format!("{id}-{nonce:016x}"));
+        let dir = root.path().join(id.to_string());
         let text = dir.to_str().ok_or_else(|| unusable(&"its path is not UTF-8"))?.to_owned();
-        state.shuffles.insert(id, Registration { dir, released: false });
+        state.registered.insert(id);
         Ok(text)
     }
 
     /// Takes a shuffle's files out of reach at once, so that maps which run again lose none, and deletes them soon.
     pub fn release(&self, id: ShuffleKey) {
-        let State { shuffles, releases, .. } = &mut *self.state.lock();
-        let Some(registration) = shuffles.get_mut(&id) else { return };
-        registration.released = true;
+        let State { root: Some(root), registered, releases } = &mut *self.state.lock() else { return };
+        registered.remove(&id);
         *releases += 1;
-        let doomed = registration.dir.with_file_name(format!("released-{releases}"));
-        if fs::rename(&registration.dir, &doomed).is_ok() {
+        let doomed = root.path().join(format!("released-{releases}"));
+        if fs::rename(root.path().join(id.to_string()), &doomed).is_ok() {
             self.deletions.spawn_blocking(move || warn_unless_deleted(&doomed, fs::remove_dir_all(&doomed)));
         }
     }

@@ -103,6 +103,18 @@ async fn files_are_private_and_go_with_their_shuffle_or_their_manager() {
 }
 
 #[tokio::test]
+async fn an_id_that_is_registered_again_never_reads_the_files_of_its_forerunner() {
+    let mut rig = Rig::new(spec(1, 3)).await;
+    rig.manager.unregister_shuffle(rig.handle.id());
+    rig.write(10, 10).await;
+    rig.handle = rig.manager.register_shuffle(spec(1, 3)).await.unwrap();
+    assert_eq!(rig.read(0..3).await.err().unwrap().kind(), ErrorKind::Lost);
+    let stale = rig.file(0, "data");
+    rig.manager.unregister_shuffle(rig.handle.id());
+    assert!(!stale.exists());
+}
+
+#[tokio::test]
 async fn another_process_reads_with_only_the_handle() {
     let mut rig = Rig::new(spec(2, 3)).await;
     rig.write(100, 100).await;
