@@ -1,4 +1,7 @@
-"""What any Spark shuffle manager must get right, through three workers. Spark's own shuffle passes every case."""
+"""What any Spark shuffle manager must get right, through three workers. Spark's own shuffle passes every case.
+
+Those marked slow have a stricter counterpart among the fault tests, which `make test` runs.
+"""
 
 import os
 import signal
@@ -9,11 +12,12 @@ import pytest
 from pyspark import BarrierTaskContext, TaskContext
 from pyspark.sql import functions as F
 
-from harness.rows import fingerprint, keyed
+from harness.driver import spark_version
+from harness.rows import StagedJob, fingerprint, keyed
 from harness.spark import settings
 
 
-@pytest.mark.parametrize("partitions", [1, 200, 201, 2001])
+@pytest.mark.parametrize("partitions", [1, 200, 201, pytest.param(2001, marks=pytest.mark.slow)])
 def test_partition_counts_around_each_threshold(spark, partitions):
     source = keyed(spark, 200_000)
     assert fingerprint(source.repartition(partitions, "k")) == fingerprint(source)
@@ -51,6 +55,7 @@ def test_every_type_and_nulls(spark):
     assert fingerprint(source.repartition(13, "id")) == fingerprint(source)
 
 
+@pytest.mark.slow
 def test_one_value_larger_than_any_batch(spark):
     source = spark.range(0, 2000, 1, 2).selectExpr("id", "repeat(md5(string(id)), IF(id = 777, 1500000, 1)) AS v")
     assert fingerprint(source.repartition(3, "id")) == fingerprint(source)
@@ -118,6 +123,7 @@ def test_jvm_records_combined_and_sorted(spark):
     assert dict(strings.countByValue())["0000"] == sum(i * 7919 % 3001 == 0 for i in range(100_000))
 
 
+@pytest.mark.slow
 def test_failed_map_attempt_leaves_no_rows(spark):
     def stamp(ids):
         attempt = TaskContext.get().attemptNumber()
@@ -156,6 +162,7 @@ def test_shuffle_is_read_again_by_a_later_job(spark):
     assert [shuffled.values().sum() for _ in range(3)] == [sum(range(50_000))] * 3
 
 
+@pytest.mark.slow
 def test_cancelled_job_frees_its_slots(spark):
     sc, tracker = spark.sparkContext, spark.sparkContext.statusTracker()
 
@@ -177,6 +184,7 @@ def test_cancelled_job_frees_its_slots(spark):
     assert time.monotonic() - began < 20, "the cancelled tasks held their slots"
 
 
+@pytest.mark.slow
 def test_executor_dies_between_map_and_reduce(spark, tmp_path):
     killed = str(tmp_path / "killed")
 
@@ -192,3 +200,22 @@ def test_executor_dies_between_map_and_reduce(spark, tmp_path):
     shuffled = spark.sparkContext.parallelize(range(80_000), 8).map(lambda i: (i, i)).partitionBy(4)
     assert shuffled.mapPartitions(kill_executor_once).values().sum() == sum(range(80_000))
     assert os.path.exists(killed), "no executor was killed"
+
+
+def row_checksum(spark, value):
+    """The checksum that Spark holds for a map that wrote `value` for each `id` below 5,000."""
+    shuffle = spark.sparkContext._jsc.sc().newShuffleId() + 1
+    job = StagedJob(spark.range(0, 5000, 1, 1).selectExpr(f"{value} AS v").repartition(7, "v"))
+    tracker = spark.sparkContext._jsc.sc().taskScheduler().mapOutputTracker()
+    (status,) = tracker.shuffleStatuses().apply(shuffle).mapStatuses()
+    assert job.digest().startswith("5000:")
+    return status.checksumValue()
+
+
+@pytest.mark.every_spark
+@pytest.mark.skipif(spark_version() < (4, 2), reason="Spark takes row checksums by default from 4.2")
+def test_row_checksums_follow_the_rows_and_not_their_order(spark):
+    ascending = row_checksum(spark, "id")
+    assert ascending != 0
+    assert row_checksum(spark, "4999 - id") == ascending
+    assert row_checksum(spark, "IF(id = 1234, 5000, id)") not in (0, ascending)

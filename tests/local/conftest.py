@@ -13,7 +13,7 @@ FETCHER_LOG = """
 logger.fetcher.name = org.apache.spark.storage.ShuffleBlockFetcherIterator
 logger.fetcher.level = info
 """
-QUICK_CONFORMANCE = ("without_columns", "skewed_join", "by_map")
+QUICK_CONFORMANCE = ("without_columns", "skewed_join", "by_map", "row_checksums")
 
 
 @pytest.hookimpl(tryfirst=True)

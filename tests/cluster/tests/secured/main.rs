@@ -2,6 +2,6 @@
 
 mod changes;
 mod encryption;
+mod isolation;
 mod refusals;
-mod roles;
 mod support;

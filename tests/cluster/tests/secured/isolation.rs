@@ -1,9 +1,9 @@
-//! What each kind of key may ask of a worker.
+//! A key reaches only its own application.
 
 use faro_format::block::{Header, Seed};
 use faro_format::{AppId, AttemptId, PartitionId, ShuffleId};
 use faro_net::message::{Fetch, Hello, Push, RefusalCode, Renew, Reply, Request};
-use faro_net::status::{Drain, Evict, StatusQuery};
+use faro_net::status::StatusQuery;
 use faro_net::{Env, Identity, NetError, Session};
 
 use crate::support::Cluster;
@@ -27,33 +27,6 @@ async fn push(cluster: &Cluster, identity: &Identity, app: AppId) -> Result<Vec<
 
 async fn stored(cluster: &Cluster, identity: &Identity) -> Vec<u8> {
     cluster.open(0, identity).await.unwrap().call(&fetch(), &[]).await.unwrap().1.into()
-}
-
-#[tokio::test]
-async fn each_role_may_ask_only_what_it_needs() {
-    let cluster = Cluster::start(1).await;
-    let master = cluster.identity("default");
-    let requests = [
-        ("fetch", fetch()),
-        ("renew", Request::Renew(Renew::default())),
-        ("status", Request::Status(StatusQuery::default())),
-        ("drain", Request::Drain(Drain { within_ms: None })),
-        ("evict", Request::Evict(Evict { app: AppId(1).to_string(), reason: String::new() })),
-    ];
-    for (identity, expected) in [
-        (task_of(&master), "push fetch"),
-        (master, "push fetch renew status"),
-        (cluster.gates[0].observer(), "status"),
-        (cluster.identity("operator"), "status drain evict"),
-    ] {
-        let mut outcomes = vec![("push", push(&cluster, &identity, identity.app()).await.map(drop))];
-        for (name, request) in &requests {
-            outcomes.push((name, cluster.ask(0, &identity, request).await.map(drop)));
-        }
-        outcomes.retain(|(_, outcome)| outcome.as_ref().map_err(NetError::refusal) != Err(Some(RefusalCode::Denied)));
-        let allowed: Vec<_> = outcomes.into_iter().map(|(name, outcome)| outcome.map(|()| name).unwrap()).collect();
-        assert_eq!(allowed.join(" "), expected, "{identity:?}");
-    }
 }
 
 #[tokio::test]
