@@ -2,7 +2,7 @@ package org.apache.spark.shuffle.faro;
 
 import org.apache.spark.storage.BlockManagerId;
 
-/** One map's output for one partition in the local store, as Spark's tracker describes it. */
+/** One map's output for one partition, as Spark's tracker describes it. */
 final class Block {
     final BlockManagerId location;
     /** The id in the names of the map's files: its attempt's or, under the old fetch protocol, its index. */

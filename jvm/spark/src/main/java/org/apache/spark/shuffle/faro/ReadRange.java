@@ -1,6 +1,7 @@
 package org.apache.spark.shuffle.faro;
 
 import faro.core.Inputs;
+import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.MapOutputTracker;
 import org.apache.spark.MapOutputTrackerWorker;
@@ -25,12 +26,16 @@ final class ReadRange {
 
     /** Asks Spark which attempt won each map and where it wrote. A map with no output makes Spark fail the fetch. */
     Inputs inputs() {
-        return SparkVersion.inputs(tracker, this);
+        Inputs inputs = new Inputs();
+        SparkBlocks.forEach(tracker, this, block -> inputs.add(block.map, SparkVersion.attempt(block), block.partition));
+        return inputs;
     }
 
     /** As {@link #inputs} for the local store, in order of location, map and partition. */
     List<Block> blocks() {
-        return SparkBlocks.blocks(tracker, this);
+        List<Block> blocks = new ArrayList<>();
+        SparkBlocks.forEach(tracker, this, blocks::add);
+        return blocks;
     }
 
     /** The partitions after these and before {@code end}, of some maps. */

@@ -6,9 +6,9 @@ import java.io.IOException;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Consumer;
 import org.apache.spark.MapOutputTracker;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
@@ -50,20 +50,18 @@ final class SparkBlocks {
         return mapId;
     }
 
-    static List<Block> blocks(MapOutputTracker tracker, ReadRange range) {
-        List<Block> blocks = new ArrayList<>();
-        Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> locations =
-                SparkVersion.mapSizes(tracker, range);
+    /** Each block that has data, in order of location, map and partition. */
+    static void forEach(MapOutputTracker tracker, ReadRange range, Consumer<Block> action) {
+        Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> locations = mapSizes(tracker, range);
         while (locations.hasNext()) {
             Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>> location = locations.next();
             for (Iterator<Tuple3<BlockId, Object, Object>> all = location._2().iterator(); all.hasNext(); ) {
                 Tuple3<BlockId, Object, Object> block = all.next();
                 ShuffleBlockId id = (ShuffleBlockId) block._1();
-                blocks.add(
+                action.accept(
                         new Block(location._1(), id.mapId(), (Integer) block._3(), id.reduceId(), (Long) block._2()));
             }
         }
-        return blocks;
     }
 
     static File tempDataFile(IndexShuffleBlockResolver resolver, int shuffleId, long mapId) {
@@ -132,6 +130,26 @@ final class SparkBlocks {
             return "Spark's checksum shows that it was damaged on disk (corrupted due to DISK_ISSUE)";
         }
         return cause == Cause.NETWORK_ISSUE ? "Spark's checksum shows that it is whole on disk" : null;
+    }
+
+    private static Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> mapSizes(
+            MapOutputTracker tracker, ReadRange range) {
+        return SparkRelease.isAtLeast(3, 1)
+                ? mapSizesByExecutor(tracker, range)
+                : Spark30.mapSizes(
+                        tracker,
+                        range.shuffleId,
+                        range.startMap,
+                        range.endMap,
+                        range.startPartition,
+                        range.endPartition);
+    }
+
+    @OnSpark(from = "3.1")
+    private static Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> mapSizesByExecutor(
+            MapOutputTracker tracker, ReadRange range) {
+        return tracker.getMapSizesByExecutorId(
+                range.shuffleId, range.startMap, range.endMap, range.startPartition, range.endPartition);
     }
 
     private static boolean isNeighbour(BlockManagerId location) {

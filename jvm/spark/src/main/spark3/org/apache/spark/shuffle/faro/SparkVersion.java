@@ -1,11 +1,9 @@
 package org.apache.spark.shuffle.faro;
 
-import faro.core.Inputs;
 import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.reflect.Array;
-import org.apache.spark.MapOutputTracker;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
@@ -14,15 +12,9 @@ import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.scheduler.MapStatus$;
 import org.apache.spark.serializer.Serializer;
 import org.apache.spark.shuffle.FetchFailedException;
-import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.BlockManagerId;
-import org.apache.spark.storage.ShuffleBlockId;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
-import scala.Tuple2;
-import scala.Tuple3;
-import scala.collection.Iterator;
-import scala.collection.Seq;
 import scala.math.Ordering;
 
 /**
@@ -53,19 +45,9 @@ final class SparkVersion {
         }
     }
 
-    static Inputs inputs(MapOutputTracker tracker, ReadRange range) {
-        Inputs inputs = new Inputs();
-        Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> locations = mapSizes(tracker, range);
-        while (locations.hasNext()) {
-            Iterator<Tuple3<BlockId, Object, Object>> blocks =
-                    locations.next()._2().iterator();
-            while (blocks.hasNext()) {
-                Tuple3<BlockId, Object, Object> block = blocks.next();
-                ShuffleBlockId id = (ShuffleBlockId) block._1();
-                inputs.add((Integer) block._3(), id.mapId(), id.reduceId());
-            }
-        }
-        return inputs;
+    /** The attempt that wrote a block to the workers. */
+    static long attempt(Block block) {
+        return block.mapId;
     }
 
     static FetchFailedException fetchFailed(
@@ -82,27 +64,6 @@ final class SparkVersion {
         } catch (Throwable e) {
             throw Failures.unchecked(e);
         }
-    }
-
-    /** By location, each block that has data, with its size and the index of its map. */
-    static Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> mapSizes(
-            MapOutputTracker tracker, ReadRange range) {
-        return SparkRelease.isAtLeast(3, 1)
-                ? mapSizesByExecutor(tracker, range)
-                : Spark30.mapSizes(
-                        tracker,
-                        range.shuffleId,
-                        range.startMap,
-                        range.endMap,
-                        range.startPartition,
-                        range.endPartition);
-    }
-
-    @OnSpark(from = "3.1")
-    private static Iterator<Tuple2<BlockManagerId, Seq<Tuple3<BlockId, Object, Object>>>> mapSizesByExecutor(
-            MapOutputTracker tracker, ReadRange range) {
-        return tracker.getMapSizesByExecutorId(
-                range.shuffleId, range.startMap, range.endMap, range.startPartition, range.endPartition);
     }
 
     private static final class Calls {

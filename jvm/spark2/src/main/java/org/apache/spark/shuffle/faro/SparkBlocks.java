@@ -3,9 +3,9 @@ package org.apache.spark.shuffle.faro;
 import faro.core.MapOutput;
 import java.io.File;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Consumer;
 import org.apache.spark.MapOutputTracker;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
@@ -30,8 +30,8 @@ final class SparkBlocks {
         return map;
     }
 
-    static List<Block> blocks(MapOutputTracker tracker, ReadRange range) {
-        List<Block> blocks = new ArrayList<>();
+    /** Each block that has data, in order of location, map and partition. */
+    static void forEach(MapOutputTracker tracker, ReadRange range, Consumer<Block> action) {
         Iterator<Tuple2<BlockManagerId, Seq<Tuple2<BlockId, Object>>>> locations =
                 tracker.getMapSizesByExecutorId(range.shuffleId, range.startPartition, range.endPartition);
         while (locations.hasNext()) {
@@ -39,10 +39,9 @@ final class SparkBlocks {
             for (Iterator<Tuple2<BlockId, Object>> all = location._2().iterator(); all.hasNext(); ) {
                 Tuple2<BlockId, Object> block = all.next();
                 ShuffleBlockId id = (ShuffleBlockId) block._1();
-                blocks.add(new Block(location._1(), id.mapId(), id.mapId(), id.reduceId(), (Long) block._2()));
+                action.accept(new Block(location._1(), id.mapId(), id.mapId(), id.reduceId(), (Long) block._2()));
             }
         }
-        return blocks;
     }
 
     static File tempDataFile(IndexShuffleBlockResolver resolver, int shuffleId, long mapId) {

@@ -1,7 +1,5 @@
 package org.apache.spark.shuffle.faro;
 
-import faro.core.Inputs;
-import org.apache.spark.MapOutputTracker;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
@@ -9,14 +7,9 @@ import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.scheduler.MapStatus$;
 import org.apache.spark.serializer.Serializer;
 import org.apache.spark.shuffle.FetchFailedException;
-import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.BlockManagerId;
-import org.apache.spark.storage.ShuffleBlockId;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
-import scala.Tuple2;
-import scala.collection.Iterator;
-import scala.collection.Seq;
 import scala.math.Ordering;
 
 /**
@@ -43,19 +36,8 @@ final class SparkVersion {
         return MapStatus$.MODULE$.apply(location, sizes);
     }
 
-    static Inputs inputs(MapOutputTracker tracker, ReadRange range) {
-        Inputs inputs = new Inputs();
-        Iterator<Tuple2<BlockManagerId, Seq<Tuple2<BlockId, Object>>>> locations =
-                tracker.getMapSizesByExecutorId(range.shuffleId, range.startPartition, range.endPartition);
-        while (locations.hasNext()) {
-            Tuple2<BlockManagerId, Seq<Tuple2<BlockId, Object>>> location = locations.next();
-            long attempt = Long.parseLong(location._1().topologyInfo().get());
-            for (Iterator<Tuple2<BlockId, Object>> blocks = location._2().iterator(); blocks.hasNext(); ) {
-                ShuffleBlockId id = (ShuffleBlockId) blocks.next()._1();
-                inputs.add(id.mapId(), attempt, id.reduceId());
-            }
-        }
-        return inputs;
+    static long attempt(Block block) {
+        return Long.parseLong(block.location.topologyInfo().get());
     }
 
     static FetchFailedException fetchFailed(
