@@ -9,3 +9,4 @@ mod running;
 mod settings;
 mod status;
 mod support;
+mod zookeeper;
