@@ -27,7 +27,8 @@ final class ReadRange {
     /** Asks Spark which attempt won each map and where it wrote. A map with no output makes Spark fail the fetch. */
     Inputs inputs() {
         Inputs inputs = new Inputs();
-        SparkBlocks.forEach(tracker, this, block -> inputs.add(block.map, SparkVersion.attempt(block), block.partition));
+        SparkBlocks.forEach(
+                tracker, this, block -> inputs.add(block.map, SparkVersion.attempt(block), block.partition));
         return inputs;
     }
 

@@ -94,7 +94,10 @@ final class SparkSettings {
         int cores = Runtime.getRuntime().availableProcessors();
         Matcher local = master();
         if (!local.matches()) {
-            cores = conf.getInt("spark.executor.cores", cores);
+            // Left unset, an executor has one core on YARN and Kubernetes, and otherwise those of its host.
+            String master = conf.get("spark.master", "");
+            cores = conf.getInt(
+                    "spark.executor.cores", master.startsWith("yarn") || master.startsWith("k8s") ? 1 : cores);
         } else if (local.group(2) == null) {
             cores = local.group(1) == null ? 1 : Integer.parseInt(local.group(1));
         }

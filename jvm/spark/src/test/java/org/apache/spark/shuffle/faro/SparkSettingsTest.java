@@ -101,6 +101,12 @@ class SparkSettingsTest {
     }
 
     @ParameterizedTest
+    @ValueSource(strings = {"yarn", "k8s://https://api:6443"})
+    void anExecutorInAContainerHasOneSlotUnlessToldOtherwise(String master) {
+        assertEquals(1, new SparkSettings(conf.setMaster(master)).taskSlots());
+    }
+
+    @ParameterizedTest
     @ValueSource(strings = {"2.3.4", "2.40.0", "3.6.0", "3.50.0", "4.4.0", "4.30.0", "5.0.0-preview1"})
     void anUnsupportedSparkIsRefusedByName(String version) {
         String message = assertThrows(
