@@ -133,7 +133,11 @@ impl Wire {
 
     /// What `node` is handed of the world.
     pub fn env(&self, node: Node) -> Env {
-        Env { network: Arc::new(Sockets { wire: self.clone(), node }), entropy: Arc::new(self.clone()), offload: |work| work() }
+        Env {
+            network: Arc::new(Sockets { wire: self.clone(), node }),
+            entropy: Arc::new(self.clone()),
+            offload: |work| work(),
+        }
     }
 
     /// Lets nothing pass from `from` to `to` until the result is dropped. Connections survive, as under TCP.

@@ -2,7 +2,7 @@
 
 use faro_format::block::{Header, Seed};
 use faro_format::{AppId, AttemptId, PartitionId, ShuffleId};
-use faro_net::message::{Fetch, Hello, Push, RefusalCode, Renew, Reply, Request};
+use faro_net::message::{Fetch, Hello, Push, Renew, Reply, Request};
 use faro_net::status::StatusQuery;
 use faro_net::{Env, Identity, NetError, Session};
 
