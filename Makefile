@@ -20,7 +20,7 @@ JAR2 := jvm/spark2/target/faro-spark2.jar
 JVM_SOURCES := $(shell find jvm -name target -prune -o -print 2>/dev/null | grep -v '^jvm\(/[^/]*\)\?$$') jvm/pom.xml
 
 .DELETE_ON_ERROR:
-.PHONY: dist package demo test test-all test-package test-rust test-jvm $(SPARKS:%=test-spark-%) lint format bench soak clean FORCE
+.PHONY: dist package demo test test-all test-package test-rust test-jvm $(SPARKS:%=test-spark-%) lint lint-fuzz format bench soak clean FORCE
 .PRECIOUS: .build/%/installed
 
 dist: dist/faro dist/faro-spark.jar dist/faro-spark2.jar
@@ -47,7 +47,7 @@ test-spark-3.5: MARKS = $(if $(ALL),not packaged,not slow)
 test-spark-4.3: MARKS = $(if $(ALL),every_spark or pyspark,every_spark and not slow)
 
 test-all: ALL = yes
-test-all: $(JDKS:%=.build/jdk-%/installed) test test-package
+test-all: $(JDKS:%=.build/jdk-%/installed) test test-package lint-fuzz
 
 # The packages, used from outside the checkout.
 test-package: package .build/spark-3.5/installed .build/jdk-8/installed .build/sysroot/installed
@@ -74,6 +74,10 @@ lint: .build/lint/installed .build/npm/installed .build/spark-3.5/installed $(LI
 	$(IN_CONSOLE)/biome check --error-on-warnings
 	$(IN_CONSOLE)/tsc
 	$(LINT)/shellcheck .ci/run $(shell git ls-files '*.sh')
+
+# Too slow for `make lint`: the fuzz targets are a workspace of their own, which compiles every dependency again.
+lint-fuzz:
+	cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
 
 format: .build/lint/installed .build/npm/installed
 	cargo fmt --all
