@@ -36,7 +36,7 @@ def main(names: list[str], scratch: Path) -> None:
         with tarfile.open(scratch / f"{folder.name}.tar.gz", "w:gz", compresslevel=6) as archive:
             archive.add(folder, folder.name, filter=_readable_by_all)
         wheel = [sys.executable, "-m", "hatchling", "build", "--target=wheel", f"--directory={scratch}"]
-        run(*wheel, FARO_PACKAGE_FOLDER=str(folder), FARO_PACKAGE_PLATFORM=platform.name)
+        run(*wheel, HATCH_QUIET="1", FARO_PACKAGE_FOLDER=str(folder), FARO_PACKAGE_PLATFORM=platform.name)
     for package in sorted([*scratch.glob("*.tar.gz"), *scratch.glob("*.whl")]):
         Path(shutil.move(package, DIST / package.name)).chmod(0o644)
         print(f"dist/{package.name}")
