@@ -53,6 +53,7 @@ fn parse_layout(code: jint) -> Result<Layout> {
     Ok(match code {
         -1 => Layout::Records,
         -2 => Layout::Stream,
+        -3 => Layout::Framed,
         fields => Layout::Rows { fields: fit("the number of fields", fields)? },
     })
 }

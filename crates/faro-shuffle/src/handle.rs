@@ -97,6 +97,8 @@ struct Wire {
     fields: Option<u32>,
     #[prost(bool, tag = "5")]
     stream: bool,
+    #[prost(bool, tag = "20")]
+    framed: bool,
     #[prost(bool, tag = "6")]
     digest: bool,
     #[prost(bool, tag = "11")]
@@ -157,6 +159,7 @@ impl ShuffleHandle {
             partitions,
             fields,
             stream,
+            framed: layout == Layout::Framed,
             digest,
             remote,
             local,
@@ -184,7 +187,11 @@ impl ShuffleHandle {
             (None, Some(ticket)) => Ticket::Local(ticket),
             _ => return Err(damaged()),
         };
-        let opaque = if stream { Layout::Stream } else { Layout::Records };
+        let opaque = match (stream, wire.framed) {
+            (true, _) => Layout::Stream,
+            (_, true) => Layout::Framed,
+            _ => Layout::Records,
+        };
         let layout = fields.map_or(opaque, |fields| Layout::Rows { fields });
         let (id, movable) = (ShuffleKey(id), !immovable);
         let spec = ShuffleSpec { id, maps, partitions, layout, digest, combine, movable, declared };

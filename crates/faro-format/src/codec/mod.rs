@@ -19,6 +19,7 @@ mod bitmap;
 mod bits;
 mod bytes;
 mod dictionary;
+mod framed;
 mod input;
 mod ints;
 mod plan;
@@ -51,6 +52,9 @@ pub enum Layout {
     Records,
     /// Opaque records that delimit themselves. A block's records are read back joined, as one entry.
     Stream,
+    /// Flink's records: frames, which open with the big-endian length of the rest. Neighbouring frames may be read back
+    /// joined. A record that is no frame is an entry of its own.
+    Framed,
 }
 
 /// How much CPU to spend on fewer bytes.
@@ -81,6 +85,7 @@ enum Kind {
     Records = 0,
     FixedRows = 1,
     RowsWithTails = 2,
+    Frames = 3,
 }
 
 impl Kind {
@@ -95,7 +100,7 @@ impl Kind {
             0 => Self::Records,
             1 => Self::FixedRows,
             2 => Self::RowsWithTails,
-            _ => return Err(DecodeError("an unknown kind of payload")),
+            _ => Self::Frames,
         };
         Ok((kind, head >> 2 << 3))
     }
@@ -106,6 +111,7 @@ pub struct Encoder {
     layout: Layout,
     planner: plan::Planner,
     opaque: records::Opaque,
+    framed: framed::Encoder,
     scratch: EncodeScratch,
 }
 
@@ -116,6 +122,7 @@ impl Encoder {
             layout,
             planner: plan::Planner::default(),
             opaque: records::Opaque::default(),
+            framed: framed::Encoder::default(),
             scratch: EncodeScratch::default(),
         }
     }
@@ -124,6 +131,7 @@ impl Encoder {
     pub fn encode(&mut self, records: &[&[u8]], effort: Effort, out: &mut Vec<u8>) {
         match self.layout {
             Layout::Rows { fields } => self.planner.encode(records, fields, effort, &mut self.scratch, out),
+            Layout::Framed => self.framed.encode(records, effort, &mut self.scratch, out),
             opaque => self.opaque.encode(records, opaque == Layout::Stream, effort, &mut self.scratch, out),
         }
     }
@@ -133,13 +141,19 @@ impl Encoder {
 pub struct Decoder {
     layout: Layout,
     rows: rows::Decoder,
+    framed: framed::Decoder,
     scratch: DecodeScratch,
 }
 
 impl Decoder {
     /// A decoder for what an [`Encoder`] of the same `layout` wrote.
     pub fn new(layout: Layout) -> Self {
-        Self { layout, rows: rows::Decoder::default(), scratch: DecodeScratch::default() }
+        Self {
+            layout,
+            rows: rows::Decoder::default(),
+            framed: framed::Decoder::default(),
+            scratch: DecodeScratch::default(),
+        }
     }
 
     /// The exact page bytes that `payload` decodes to: at most [`MAX_DECODED`]. Takes constant time.
@@ -155,8 +169,11 @@ impl Decoder {
         ensure(len == out.len(), "the page has another length")?;
         match (kind, self.layout) {
             (Kind::Records, _) => records::decode(&mut input, tag, &mut self.scratch, out)?,
-            (_, Layout::Rows { fields }) => self.rows.decode(&mut input, kind, fields, tag, &mut self.scratch, out)?,
-            _ => return Err(DecodeError("rows where opaque records belong")),
+            (Kind::Frames, Layout::Framed) => self.framed.decode(&mut input, tag, &mut self.scratch, out)?,
+            (Kind::FixedRows | Kind::RowsWithTails, Layout::Rows { fields }) => {
+                self.rows.decode(&mut input, kind, fields, tag, &mut self.scratch, out)?
+            }
+            _ => return Err(DecodeError("a kind of payload that its layout does not have")),
         }
         ensure(input.rest().is_empty(), "bytes after the end")
     }

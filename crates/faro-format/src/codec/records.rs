@@ -35,19 +35,43 @@ impl Opaque {
         scratch: &mut EncodeScratch,
         out: &mut Vec<u8>,
     ) {
-        let len: usize = records.iter().map(|record| record.len()).sum();
         if joined {
-            put_lengths(&[len as u64], scratch, out);
+            put_lengths(&[records.iter().map(|record| record.len() as u64).sum()], scratch, out);
         } else {
             put_each_length(records, scratch, out);
         }
+        // A serializer costs several times what zstd does, so LZ4 would save little here and leave half as much again.
+        self.put_bytes(records, effort, Effort::Dense, scratch, out);
+    }
+
+    /// The bytes of `records` become records of `lengths`.
+    pub fn encode_runs(
+        &mut self,
+        records: &[&[u8]],
+        lengths: &[u64],
+        effort: Effort,
+        scratch: &mut EncodeScratch,
+        out: &mut Vec<u8>,
+    ) {
+        put_lengths(lengths, scratch, out);
+        self.put_bytes(records, effort, effort, scratch, out);
+    }
+
+    fn put_bytes(
+        &mut self,
+        records: &[&[u8]],
+        effort: Effort,
+        compression: Effort,
+        scratch: &mut EncodeScratch,
+        out: &mut Vec<u8>,
+    ) {
+        let len: usize = records.iter().map(|record| record.len()).sum();
         if effort == Effort::Fast && self.respite >= len {
             self.respite -= len;
             return bytes::put_raw(records, out);
         }
-        // A serializer costs several times what zstd does, so LZ4 would save little here and leave half as much again.
         let start = out.len();
-        compress(records, Effort::Dense, scratch, out);
+        compress(records, compression, scratch, out);
         let futile = len >= TELLING && out.len() - start > len - len / WORTHWHILE_PART;
         self.respite = if futile { len * RESPITE } else { 0 };
     }

@@ -8,6 +8,12 @@ public final class Layout {
     /** Opaque records that delimit themselves, read back joined into entries. */
     public static final Layout STREAM = new Layout(-2);
 
+    /**
+     * Frames, which open with the big-endian length of the rest, and may be read back joined into entries. A record
+     * that is no frame is an entry of its own.
+     */
+    public static final Layout FRAMED = new Layout(-3);
+
     final int code;
 
     private Layout(int code) {
