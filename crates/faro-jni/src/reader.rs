@@ -1,7 +1,7 @@
 //! The calls behind `faro.core.PageReader`. Blocks are decoded straight into a Java array, which is pinned only for
 //! that and never across a wait.
 
-use faro_shuffle::{AttemptId, Input, MapIndex, PageReader, PartitionId, Source, StoreKind};
+use faro_shuffle::{AttemptId, Input, MapIndex, PageReader, PartitionId, Reading, Source, StoreKind};
 use jni::objects::{JByteArray, JClass, JLongArray, ReleaseMode};
 use jni::sys::{jboolean, jint, jlong};
 use jni::{EnvUnowned, jni_mangle};
@@ -54,6 +54,8 @@ pub fn open_declared_reader<'local>(
     handle: JByteArray<'local>,
     sources: JLongArray<'local>,
     count: jint,
+    frugal: jboolean,
+    tag_by_source: jboolean,
 ) -> jlong {
     guard(env, |env| {
         let mut words = vec![[0; 3]; fit("the number of sources", count)?];
@@ -63,7 +65,8 @@ pub fn open_declared_reader<'local>(
             Ok(Source { map, attempt, partitions: (range >> 32) as u32..range as u32 })
         });
         let client = CLIENTS.get(client)?;
-        let reader = client.manager.declared_reader(&client.handle(env, &handle)?, sources.collect::<Result<_>>()?)?;
+        let (handle, sources) = (client.handle(env, &handle)?, sources.collect::<Result<_>>()?);
+        let reader = client.manager.declared_reader_with(&handle, sources, Reading { frugal, tag_by_source })?;
         Ok(READERS.insert(Mutex::new(reader)))
     })
 }

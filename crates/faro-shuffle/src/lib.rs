@@ -63,7 +63,7 @@ pub use faro_net::message::AppInfo;
 pub use handle::{MAX_DECLARED_PARTITIONS, MAX_PARTITIONS, ShuffleHandle, ShuffleSpec, StoreKind};
 pub use local::{Checksum, Destination, Feed, LocalOutput, MapFiles, Piece, Reach};
 pub use manager::{MasterOptions, PageManager, Resources};
-pub use reader::{Input, PageReader, ReadStats, Source};
+pub use reader::{Input, PageReader, ReadStats, Reading, Source};
 pub use records::{
     BoundedPool, Bytewise, Canceller, Combiner, HashPartitioner, KeyOrder, MapStatus, MemoryPool, Partitioner, Plan,
     RangePartitioner, Reader, Shuffle, ShuffleManager, SpillStats, Writer,

@@ -14,8 +14,8 @@ use crate::local::{self, Directory, LocalStore, LocalStores};
 use crate::remote::{self, Door, RemoteStores, credentials};
 use crate::store::{SlotStore, Store};
 use crate::{
-    Destination, Error, ErrorKind, Feed, Input, PageReader, PageWriter, Result, Settings, ShuffleHandle, ShuffleSpec,
-    Source, StoreKind, WriterKind,
+    Destination, Error, ErrorKind, Feed, Input, PageReader, PageWriter, Reading, Result, Settings, ShuffleHandle,
+    ShuffleSpec, Source, StoreKind, WriterKind,
 };
 
 /// The longest of the texts that describe an application to workers, in bytes. The rest is cut off.
@@ -273,6 +273,16 @@ impl PageManager {
     /// A reader of a [declared](ShuffleSpec::declared) shuffle on workers. It asks the master which of the pairs of
     /// `sources` have data, and begins to fetch.
     pub fn declared_reader(&self, handle: &ShuffleHandle, sources: Vec<Source>) -> Result<PageReader> {
+        self.declared_reader_with(handle, sources, Reading::default())
+    }
+
+    /// As [`Self::declared_reader`], in another way than the usual.
+    pub fn declared_reader_with(
+        &self,
+        handle: &ShuffleHandle,
+        sources: Vec<Source>,
+        reading: Reading,
+    ) -> Result<PageReader> {
         let ShuffleSpec { id, partitions: count, declared, .. } = handle.spec;
         let misuse = |cause: String| Err(Error::new(ErrorKind::Misuse, cause).in_shuffle(id));
         let (Ticket::Remote(ticket), true) = (&*handle.ticket, declared) else {
@@ -282,7 +292,7 @@ impl PageManager {
         if let Some(range) = ranges.find(|range| range.start > range.end || range.end > count) {
             return misuse(format!("{range:?} is not a range of its {count} partitions"));
         }
-        Ok(PageReader::declared(handle, self.remote.open(handle, ticket)?, sources))
+        Ok(PageReader::declared(handle, self.remote.open(handle, ticket)?, sources, reading))
     }
 
     /// A reader of the local store for an engine that [keeps the files](Self::with_engine_files), which gives it its

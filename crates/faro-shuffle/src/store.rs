@@ -26,7 +26,7 @@ pub(crate) trait SlotStore: Store {
     fn sink(self: Arc<Self>, map: MapIndex, attempt: AttemptId) -> Box<dyn Sink>;
 
     /// Offers `intake` the blocks of `slot` until it misses none, or there is nothing more to try.
-    async fn fetch(&self, slot: SlotId, intake: &mut Intake) -> Result<()>;
+    async fn fetch(&self, slot: SlotId, chunk: u32, intake: &mut Intake) -> Result<()>;
 }
 
 /// Blocks of one attempt for one slot, in order of partition.

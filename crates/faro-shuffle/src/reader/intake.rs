@@ -106,10 +106,10 @@ impl Intake {
             if !header.continues {
                 let pieces = self.unfinished.remove(&pair).unwrap_or_default();
                 self.unfinished_bytes -= pieces.iter().map(Bytes::len).sum::<usize>();
-                delivery.items.push_back(Item::Pieces(expected.map, pieces));
+                delivery.items.push_back(Item::Pieces((expected.map, header.partition), pieces));
             }
         } else if !payload.is_empty() {
-            delivery.items.push_back(Item::Block(expected.map, payload));
+            delivery.items.push_back(Item::Block((expected.map, header.partition), payload));
         }
         expected.sequence += 1;
         delivery.blocks += 1;

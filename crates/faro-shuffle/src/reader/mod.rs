@@ -26,9 +26,20 @@ use crate::stopwatch::Stopwatch;
 use crate::store::SlotStore;
 use crate::{Error, ErrorKind, Feed, Result, ShuffleHandle, ShuffleSpec};
 
-/// Slots fetched at once, and chunks waiting to be decoded. With the chunk size, these bound a reader's memory.
-const SLOTS_AT_ONCE: usize = 3;
-const CHUNKS_AHEAD: usize = 2;
+/// How far a reader fetches ahead of its caller, which bounds its memory.
+#[derive(Clone, Copy)]
+struct ReadAhead {
+    slots_at_once: usize,
+    /// Chunks waiting to be decoded.
+    chunks: usize,
+    /// The bytes asked for at a time.
+    chunk: u32,
+}
+
+impl ReadAhead {
+    const USUAL: Self = Self { slots_at_once: 3, chunks: 2, chunk: 1 << 20 };
+    const LEAST: Self = Self { slots_at_once: 1, chunks: 1, chunk: 64 << 10 };
+}
 
 /// An (attempt, partition) pair that has at least one record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +63,15 @@ pub struct Source {
     pub partitions: Range<u32>,
 }
 
+/// How [`Source`]s are read.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Reading {
+    /// For when memory is short: the reader holds three blocks or so, and not 6 MiB.
+    pub frugal: bool,
+    /// Entries are tagged with their source's position in the list, and not its map. Sources must not overlap.
+    pub tag_by_source: bool,
+}
+
 /// What a reader has delivered so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ReadStats {
@@ -67,11 +87,13 @@ pub struct ReadStats {
     pub waited: Duration,
 }
 
-/// Verified payloads of one map, ready to be decoded.
+type Origin = (MapIndex, PartitionId);
+
+/// Verified payloads of one pair, ready to be decoded.
 enum Item {
-    Block(MapIndex, Bytes),
+    Block(Origin, Bytes),
     /// The pieces of one record.
-    Pieces(MapIndex, Vec<Bytes>),
+    Pieces(Origin, Vec<Bytes>),
 }
 
 /// What one chunk added.
@@ -93,6 +115,8 @@ enum State {
 /// The records of some pairs. Those of one pair come in the order in which they were written. Dropping it cancels.
 pub struct PageReader {
     spec: ShuffleSpec,
+    /// The position of the source that starts at each origin, if entries are tagged with those.
+    positions: BTreeMap<Origin, u32>,
     ready: VecDeque<Item>,
     records: Decoder,
     pieces: Decoder,
@@ -103,27 +127,39 @@ pub struct PageReader {
 impl PageReader {
     pub(crate) fn new(handle: &ShuffleHandle, store: Arc<dyn SlotStore>, inputs: Vec<Input>) -> Self {
         let (spec, secret) = (handle.spec, handle.secret.clone());
-        let (sender, deliveries) = mpsc::channel(CHUNKS_AHEAD);
+        let (sender, deliveries) = mpsc::channel(ReadAhead::USUAL.chunks);
         let state = if inputs.is_empty() {
             State::Ended(Ok(()))
         } else {
-            State::Fetching(deliveries, AbortOnDropHandle::new(tokio::spawn(fetch_all(store, secret, inputs, sender))))
+            let fetching = tokio::spawn(fetch_all(store, secret, inputs, ReadAhead::USUAL, sender));
+            State::Fetching(deliveries, AbortOnDropHandle::new(fetching))
         };
         Self::starting(spec, state)
     }
 
-    pub(crate) fn declared(handle: &ShuffleHandle, store: Arc<RemoteStore>, sources: Vec<Source>) -> Self {
+    pub(crate) fn declared(
+        handle: &ShuffleHandle,
+        store: Arc<RemoteStore>,
+        sources: Vec<Source>,
+        reading: Reading,
+    ) -> Self {
+        let ahead = if reading.frugal { ReadAhead::LEAST } else { ReadAhead::USUAL };
+        let tagged =
+            sources.iter().zip(0..).filter(|(source, _)| reading.tag_by_source && !source.partitions.is_empty());
+        let positions = tagged.map(|(source, at)| ((source.map, PartitionId(source.partitions.start)), at)).collect();
         let secret = handle.secret.clone();
-        let (sender, deliveries) = mpsc::channel(CHUNKS_AHEAD);
+        let (sender, deliveries) = mpsc::channel(ahead.chunks);
         let fetching = tokio::spawn(async move {
-            let read =
-                store.consult(&sources).and_then(|inputs| fetch_all(store.clone(), secret, inputs, sender)).await;
+            let read = store
+                .consult(&sources)
+                .and_then(|inputs| fetch_all(store.clone(), secret, inputs, ahead, sender))
+                .await;
             if let Err(error) = &read {
                 store.report_loss(&sources, error).await;
             }
             read
         });
-        Self::starting(handle.spec, State::Fetching(deliveries, AbortOnDropHandle::new(fetching)))
+        Self { positions, ..Self::starting(handle.spec, State::Fetching(deliveries, AbortOnDropHandle::new(fetching))) }
     }
 
     pub(crate) fn fed(spec: ShuffleSpec, feed: Feed) -> Self {
@@ -132,7 +168,15 @@ impl PageReader {
 
     fn starting(spec: ShuffleSpec, state: State) -> Self {
         let (records, pieces) = (Decoder::new(spec.layout), Decoder::new(Layout::Records));
-        Self { spec, ready: VecDeque::new(), records, pieces, stats: ReadStats::default(), state }
+        Self {
+            spec,
+            positions: BTreeMap::new(),
+            ready: VecDeque::new(),
+            records,
+            pieces,
+            stats: ReadStats::default(),
+            state,
+        }
     }
 
     /// Waits for records, and returns the shortest page in which [`Self::fill`] can deliver some. `None` means that
@@ -172,9 +216,11 @@ impl PageReader {
             && let Some(room) = page[filled..].get_mut(..len)
         {
             // The item is dropped only once it is decoded, so not even a panic can skip it.
+            let (Item::Block(origin, ..) | Item::Pieces(origin, ..)) = self.ready[0];
+            let tag = self.positions.range(..=origin).next_back().map_or(origin.0.0, |(_, &position)| position);
             let decoded = match &self.ready[0] {
-                Item::Block(map, payload) => self.records.decode(payload, map.0, room).map(|()| len),
-                Item::Pieces(map, pieces) => join(&mut self.pieces, pieces, *map, room),
+                Item::Block(_, payload) => self.records.decode(payload, tag, room).map(|()| len),
+                Item::Pieces(_, pieces) => join(&mut self.pieces, pieces, tag, room),
             };
             filled += decoded.map_err(|error| self.fail(error))?;
             self.ready.pop_front();
@@ -224,7 +270,7 @@ impl PageReader {
 
     /// A block that passed its checksum was written that way, so only running its map again can help.
     fn fail(&mut self, error: DecodeError) -> Error {
-        let (Item::Block(map, ..) | Item::Pieces(map, ..)) = self.ready[0];
+        let (Item::Block((map, _), ..) | Item::Pieces((map, _), ..)) = self.ready[0];
         let error = Error::new(ErrorKind::Lost, error).of_map(map, None).in_shuffle(self.spec.id);
         self.state = State::Ended(Err(error.clone()));
         error
@@ -232,7 +278,7 @@ impl PageReader {
 }
 
 /// Decodes the pieces of a record into one entry, and returns its size.
-fn join(decoder: &mut Decoder, pieces: &[Bytes], map: MapIndex, out: &mut [u8]) -> Result<usize, DecodeError> {
+fn join(decoder: &mut Decoder, pieces: &[Bytes], tag: u32, out: &mut [u8]) -> Result<usize, DecodeError> {
     let mut scratch = Vec::new();
     let mut end = ENTRY_HEADER;
     for piece in pieces {
@@ -243,7 +289,7 @@ fn join(decoder: &mut Decoder, pieces: &[Bytes], map: MapIndex, out: &mut [u8]) 
             end += entry.bytes.len();
         }
     }
-    out[..ENTRY_HEADER].copy_from_slice(&page::entry_header((end - ENTRY_HEADER) as u32, map.0));
+    out[..ENTRY_HEADER].copy_from_slice(&page::entry_header((end - ENTRY_HEADER) as u32, tag));
     Ok(end.next_multiple_of(8))
 }
 
@@ -251,6 +297,7 @@ async fn fetch_all(
     store: Arc<dyn SlotStore>,
     secret: Option<ShuffleSecret>,
     inputs: Vec<Input>,
+    ahead: ReadAhead,
     deliveries: mpsc::Sender<Delivery>,
 ) -> Result<()> {
     let dealing = store.dealing();
@@ -262,7 +309,7 @@ async fn fetch_all(
         let (store, mut intake) =
             (store.clone(), Intake::new(&inputs, secret.clone().map(Opener::new), Some(deliveries.clone())));
         async move {
-            let error = match store.fetch(slot, &mut intake).await.map(|()| intake.shortfall()) {
+            let error = match store.fetch(slot, ahead.chunk, &mut intake).await.map(|()| intake.shortfall()) {
                 Ok(None) => return Ok(()),
                 Ok(Some(shortfall)) => Error::new(ErrorKind::Lost, shortfall),
                 Err(error) => error,
@@ -270,5 +317,5 @@ async fn fetch_all(
             Err(if error.kind() == ErrorKind::Lost { error.of_maps(intake.open_maps()) } else { error })
         }
     });
-    fetches.buffer_unordered(SLOTS_AT_ONCE).try_collect().await
+    fetches.buffer_unordered(ahead.slots_at_once).try_collect().await
 }

@@ -17,9 +17,6 @@ use super::RemoteStore;
 use crate::reader::{Intake, Selection};
 use crate::{Error, ErrorKind, Result};
 
-/// The bytes asked for at a time.
-const CHUNK: u32 = 1 << 20;
-
 /// While waiting for a worker, how often the master is asked whether it has returned at another address.
 const ASK_AGAIN: Duration = Duration::from_secs(1);
 
@@ -38,6 +35,8 @@ enum Trouble {
 struct Fetcher<'a> {
     store: &'a RemoteStore,
     slot: SlotId,
+    /// The bytes asked for at a time.
+    chunk: u32,
     intake: &'a mut Intake,
     /// What went wrong in this round, and where.
     troubles: Vec<(Arc<Peer>, Trouble)>,
@@ -45,9 +44,9 @@ struct Fetcher<'a> {
     relied_on: Vec<Arc<Peer>>,
 }
 
-pub(super) async fn fetch(store: &RemoteStore, slot: SlotId, intake: &mut Intake) -> Result<()> {
+pub(super) async fn fetch(store: &RemoteStore, slot: SlotId, chunk: u32, intake: &mut Intake) -> Result<()> {
     store.links.check_master().await?;
-    let mut fetcher = Fetcher { store, slot, intake, troubles: Vec::new(), relied_on: Vec::new() };
+    let mut fetcher = Fetcher { store, slot, chunk, intake, troubles: Vec::new(), relied_on: Vec::new() };
     let incomplete = fetcher.first_pass().await?;
     let mut causes: Vec<_> = fetcher.troubles.iter().map(describe).collect();
     if let Some(view) = incomplete {
@@ -159,8 +158,14 @@ impl Fetcher<'_> {
         let (partitions, maps) = (wanted.partitions.into(), wanted.maps.into());
         let (mut cursor, mut trouble) = (Some(Vec::new()), None);
         while let Some(from) = cursor.take().filter(|_| !self.intake.is_complete()) {
-            let request =
-                Request::Fetch(Fetch { key, partitions, maps, cursor: from.clone(), max_bytes: CHUNK, worker: id.0 });
+            let request = Request::Fetch(Fetch {
+                key,
+                partitions,
+                maps,
+                cursor: from.clone(),
+                max_bytes: self.chunk,
+                worker: id.0,
+            });
             match self.store.links.call(&worker, &request, &[]).await {
                 Ok((Reply::Chunk(chunk), blocks)) if chunk.cursor.as_ref() != Some(&from) => {
                     if !self.intake.offer(&blocks, seed).await {

@@ -177,7 +177,7 @@ impl SlotStore for RemoteStore {
         Box::new(push::Pusher::new(self, map, attempt))
     }
 
-    async fn fetch(&self, slot: SlotId, intake: &mut Intake) -> Result<()> {
-        fetch::fetch(self, slot, intake).await
+    async fn fetch(&self, slot: SlotId, chunk: u32, intake: &mut Intake) -> Result<()> {
+        fetch::fetch(self, slot, chunk, intake).await
     }
 }

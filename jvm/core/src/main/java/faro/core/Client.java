@@ -129,7 +129,10 @@ public final class Client implements AutoCloseable {
     /** A reader of a declared shuffle on workers, which starts fetching at once. */
     public PageReader reader(Shuffle shuffle, Sources sources, Cancellation cancellation) {
         return new PageReader(
-                Native.openDeclaredReader(id, shuffle.handle, sources.words, sources.count), pool, cancellation);
+                Native.openDeclaredReader(
+                        id, shuffle.handle, sources.words, sources.count, sources.frugal, sources.tagBySource),
+                pool,
+                cancellation);
     }
 
     /** Stops within seconds, releasing the application's shuffles if the master is here. May be repeated. */

@@ -100,7 +100,8 @@ final class Native {
     static native long openReader(long client, byte[] handle, long[] inputs, int count, boolean readAhead);
 
     /** {@code sources} holds {@code count} triples: a map, an attempt, and a range's start in the high half over its end. */
-    static native long openDeclaredReader(long client, byte[] handle, long[] sources, int count);
+    static native long openDeclaredReader(
+            long client, byte[] handle, long[] sources, int count, boolean frugal, boolean tagBySource);
 
     /** The bytes put in the page, {@link #READ_AGAIN}, {@link #READ_END}, {@link #READ_HUNGRY}, or minus the length that a page needs. */
     static native int read(long reader, byte[] page);

@@ -6,6 +6,15 @@ import java.util.Arrays;
 public final class Sources {
     private static final int WORDS = 3;
 
+    /** The native bytes that a reader fetches ahead, unless it is frugal. */
+    public static final long READ_AHEAD = 6 << 20;
+
+    /** Whether the reader is to hold only a few blocks at a time, which is slower. */
+    public boolean frugal;
+
+    /** Whether entries are tagged with the position at which their source was added, and not with its map. */
+    public boolean tagBySource;
+
     long[] words = new long[WORDS * 16];
     int count;
 
