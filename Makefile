@@ -9,6 +9,7 @@ JDKS := 8 17 25
 SPARK ?= 3.5
 # How long `make soak` runs.
 MINUTES ?= 20
+FLINKS := .build/flink-1.20/installed .build/flink-2.3/installed
 TPCH := .build/tpch-1
 ZOOKEEPER := .build/zookeeper/installed
 LIBRARY := target/release/libfaro_jni.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
@@ -17,13 +18,14 @@ LINT := .build/lint/bin
 IN_CONSOLE := cd crates/faro-console && $(CURDIR)/.build/npm/node_modules/.bin
 JAR := jvm/spark/target/faro-spark.jar
 JAR2 := jvm/spark2/target/faro-spark2.jar
+FLINK_JAR := jvm/flink/target/faro-flink.jar
 JVM_SOURCES := $(shell find jvm -name target -prune -o -print 2>/dev/null | grep -v '^jvm\(/[^/]*\)\?$$') jvm/pom.xml
 
 .DELETE_ON_ERROR:
-.PHONY: dist package demo test test-all test-package test-rust test-jvm $(SPARKS:%=test-spark-%) lint lint-fuzz format bench soak clean FORCE
+.PHONY: dist package demo test test-all test-package test-rust test-jvm test-flink $(SPARKS:%=test-spark-%) lint lint-fuzz format bench soak clean FORCE
 .PRECIOUS: .build/%/installed
 
-dist: dist/faro dist/faro-spark.jar dist/faro-spark2.jar
+dist: dist/faro dist/faro-spark.jar dist/faro-spark2.jar dist/faro-flink.jar
 
 # An archive and a wheel for this machine, or for example: make package PLATFORMS="linux-x86_64 linux-aarch64".
 package: .build/package/installed
@@ -33,14 +35,14 @@ demo: dist .build/spark-$(SPARK)/installed $(TPCH)
 	@.build/spark-$(SPARK)/bin/python -m bench.demo
 
 # For example: make bench SUITE="tpch varied" SPARK=4.3 ARGS="--runs 5", or CELEBORN=path/to/built/tree.
-bench: dist .build/spark-$(SPARK)/installed $(TPCH) $(ZOOKEEPER) $(if $(filter terasort,$(SUITE)),$(TERASORT))
+bench: dist .build/spark-$(SPARK)/installed $(TPCH) $(ZOOKEEPER) $(FLINKS) $(if $(filter terasort,$(SUITE)),$(TERASORT))
 	@.build/spark-$(SPARK)/bin/python -m bench $(SUITE) $(if $(CELEBORN),--celeborn "$(CELEBORN)") $(ARGS)
 
 # For example: make soak MINUTES=5 ARGS="--seed 7".
 soak: dist .build/spark-$(SPARK)/installed
 	@.build/spark-$(SPARK)/bin/python -m harness.soak --minutes $(MINUTES) $(ARGS)
 
-test: $(SPARKS:%=test-spark-%) test-rust test-jvm
+test: $(SPARKS:%=test-spark-%) test-flink test-rust test-jvm
 
 # All tests run on the first Spark. The newest repeats those that depend on its version or, in test-all, on it at all.
 test-spark-3.5: MARKS = $(if $(ALL),not packaged,not slow)
@@ -60,7 +62,10 @@ test-jvm: $(LIBRARY)
 	$(MVN) test
 
 $(SPARKS:%=test-spark-%): test-spark-%: dist .build/spark-%/installed $(ZOOKEEPER)
-	.build/spark-$*/bin/python -m pytest -m "$(MARKS)" $(ARGS)
+	.build/spark-$*/bin/python -m pytest -m "$(MARKS)" --ignore tests/flink $(ARGS)
+
+test-flink: dist .build/spark-3.5/installed $(FLINKS)
+	.build/spark-3.5/bin/python -m pytest -m "$(if $(ALL),,not slow)" tests/flink $(ARGS)
 
 lint: .build/lint/installed .build/npm/installed .build/spark-3.5/installed $(LIBRARY)
 	cargo fmt --all --check
@@ -101,16 +106,17 @@ $(LIBRARY): target/release/faro FORCE ;
 
 $(JAR): $(LIBRARY) $(JVM_SOURCES)
 	$(MVN) package -DskipTests
-	@touch $@ $(JAR2)
+	@touch $@ $(JAR2) $(FLINK_JAR)
 
-$(JAR2): $(JAR) ;
+$(JAR2) $(FLINK_JAR): $(JAR) ;
 
 dist/faro: target/release/faro
 dist/faro-spark.jar: $(JAR)
 dist/faro-spark2.jar: $(JAR2)
+dist/faro-flink.jar: $(FLINK_JAR)
 
 # A rename leaves the old file to the processes that are running it.
-dist/faro dist/faro-spark.jar dist/faro-spark2.jar:
+dist/faro dist/faro-spark.jar dist/faro-spark2.jar dist/faro-flink.jar:
 	@mkdir -p dist
 	cp $< $@.new && mv $@.new $@
 

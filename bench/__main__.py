@@ -25,6 +25,8 @@ def measure(name: str, suite: Suite, options: Options) -> report.Results:
         print(f"[{time.monotonic() - began:4.0f} s] {name}: {words}", file=sys.stderr, flush=True)
 
     for system in suite.only_systems or options.systems:
+        if system == CELEBORN and system not in options.systems:
+            continue
         if system == CELEBORN and not suite.takes_celeborn:
             progress("does not measure Celeborn")
             continue

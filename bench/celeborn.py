@@ -22,6 +22,21 @@ def client_jar(tree: Path) -> Path | None:
 
 
 @contextlib.contextmanager
+def for_flink(tree: Path, version: str) -> Iterator[System]:
+    """Celeborn 0.7 with one copy, which is all that its plugin for Flink keeps."""
+    jar = next((tree / f"client-flink/flink-{version}-shaded/target").glob("celeborn-client-*[0-9].jar"), None)
+    if not jar:
+        raise SystemExit(f"--celeborn must name a tree in which flink-{version}-shaded is built, for the flink suite")
+    with tuned(tree) as spark:
+        conf = {
+            "shuffle-service-factory.class": "org.apache.celeborn.plugin.flink.RemoteShuffleServiceFactory",
+            "celeborn.client.flink.shuffle.fallback.policy": "NEVER",
+            **{f"celeborn.{key}": spark.conf[f"spark.celeborn.{key}"] for key in ("master.endpoints", *TUNING)},
+        }
+        yield System(jar, conf, spark.servers)
+
+
+@contextlib.contextmanager
 def tuned(tree: Path, workers: int = 3) -> Iterator[System]:
     """Celeborn 0.7 with two replicas, from a source tree in which it is already built."""
 

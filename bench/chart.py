@@ -4,10 +4,11 @@ from html import escape
 
 from bench.model import Figure
 from bench.report import Results, by_job, number
-from bench.rig import CELEBORN, FARO, FARO_LOCAL, FARO_TLS, GNU_SORT, SPARK, TITLES
+from bench.rig import CELEBORN, FARO, FARO_LOCAL, FARO_TLS, FLINK, GNU_SORT, SPARK, TITLES
 
 COLOURS = {
     SPARK: "#8c959f",
+    FLINK: "#8c959f",
     CELEBORN: "#5b8fd1",
     FARO: "#e8710a",
     FARO_TLS: "#8a4300",

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from bench import celeborn
 from bench.model import Options
-from bench.rig import CELEBORN, FARO, GNU_SORT, SPARK, TITLES
+from bench.rig import CELEBORN, FARO, FLINK, GNU_SORT, SPARK, TITLES
 from bench.suites import (
     core,
     crowd,
     disk,
     fairness,
+    flink,
     links,
     scale,
     scaling,
@@ -39,6 +40,7 @@ SUITES = {
     "crowd": crowd.SUITE,
     "tls": tls.SUITE,
     "terasort": terasort.SUITE,
+    "flink": flink.SUITE,
 }
 
 
@@ -50,8 +52,14 @@ def parse(arguments: Sequence[str]) -> Options:
 
     parser = argparse.ArgumentParser(prog="python -m bench", description="Compares Faro with other Spark shuffles.")
     add = parser.add_argument
-    systems = [name for name in TITLES if name != GNU_SORT]
-    add("suites", nargs="*", default=["core"], metavar="SUITE", help=f"{', '.join(SUITES)} (default: core)")
+    systems = [name for name in TITLES if name not in (GNU_SORT, FLINK)]
+    add(
+        "suites",
+        nargs="*",
+        default=["core", "flink"],
+        metavar="SUITE",
+        help=f"{', '.join(SUITES)} (default: core flink)",
+    )
     add("--only", action="append", default=[], metavar="JOB", help="run just this job; may be repeated")
     add("--system", action="append", default=[], choices=systems, dest="systems", help="run just this; may be repeated")
     add("--runs", type=int, help="timed runs of each job (default: 3 for core, otherwise 1)")

@@ -21,8 +21,10 @@ from harness.systems import System
 SPARK, CELEBORN, FARO = "spark", "celeborn", "faro"
 FARO_TLS, FARO_LOCAL = "faro-tls", "faro-local"
 GNU_SORT = "gnu-sort"
+FLINK = "flink"
 TITLES = {
     SPARK: "Spark's own",
+    FLINK: "Flink's own",
     CELEBORN: "Celeborn, tuned",
     FARO: "Faro",
     FARO_TLS: "Faro with TLS",

@@ -18,24 +18,24 @@ class Gate:
     """Holds the tasks that call `wait` until the test calls `open`."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
 
     def wait(self) -> None:
-        (self._folder / f"arrived-{os.urandom(8).hex()}").touch()
+        (self.folder / f"arrived-{os.urandom(8).hex()}").touch()
         deadline = time.monotonic() + LONGEST_HOLD_S
-        while not (self._folder / "open").exists() and time.monotonic() < deadline:
+        while not (self.folder / "open").exists() and time.monotonic() < deadline:
             time.sleep(0.02)
 
     def open(self) -> None:
-        (self._folder / "open").touch()
+        (self.folder / "open").touch()
 
     def arrivals(self) -> int:
-        return len(list(self._folder.glob("arrived-*")))
+        return len(list(self.folder.glob("arrived-*")))
 
     def first_time(self, name: object) -> bool:
         """True for one caller with this `name`, over all tasks."""
         try:
-            (self._folder / f"once-{name}").touch(exist_ok=False)
+            (self.folder / f"once-{name}").touch(exist_ok=False)
         except FileExistsError:
             return False
         return True

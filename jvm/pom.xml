@@ -12,6 +12,7 @@
     <module>core</module>
     <module>spark</module>
     <module>spark2</module>
+    <module>flink</module>
   </modules>
 
   <properties>

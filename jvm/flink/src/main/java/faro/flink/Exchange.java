@@ -1,0 +1,71 @@
+package faro.flink;
+
+import faro.core.Client;
+import faro.core.Layout;
+import faro.core.Shuffle;
+import faro.core.ShuffleSpec;
+import java.io.Serializable;
+import java.util.Optional;
+import org.apache.flink.runtime.shuffle.PartitionDescriptor;
+
+/**
+ * The Faro shuffle that holds one intermediate result, and where each producer's subpartitions lie in it.
+ *
+ * <p>All descriptors of a result refer to one instance, so a deployment carries its handle once. The handle holds
+ * secrets, and no text shows it.
+ */
+final class Exchange implements Serializable {
+    private static final long serialVersionUID = 1;
+
+    /** Enough partitions to reach as many workers as a shuffle uses. */
+    private static final int SPREAD_PARTITIONS = 128;
+
+    final long id;
+
+    /** Whether every consumer reads the same records, which are then stored once. */
+    final boolean broadcast;
+
+    private final byte[] handle;
+
+    // Producers take turns at `spread` runs of `stride` partitions.
+    private final int spread;
+    private final int stride;
+
+    private Exchange(long id, boolean broadcast, byte[] handle, int spread, int stride) {
+        this.id = id;
+        this.broadcast = broadcast;
+        this.handle = handle;
+        this.spread = spread;
+        this.stride = stride;
+    }
+
+    /** Places the result that {@code first} is a part of. Empty means that no worker is usable. May wait for one. */
+    static Optional<Exchange> register(Client client, long id, PartitionDescriptor first) {
+        int producers = first.getTotalNumberOfPartitions();
+        boolean broadcast = first.isBroadcast();
+        boolean pointwise = !first.isAllToAllDistribution();
+        // The producers of a pointwise edge may differ by one in their number of consumers.
+        int stride = broadcast ? 1 : first.getNumberOfSubpartitions() + (pointwise ? 1 : 0);
+        int spread = broadcast || pointwise ? Math.max(1, Math.min(producers, SPREAD_PARTITIONS / stride)) : 1;
+        ShuffleSpec spec = new ShuffleSpec(id, producers, spread * stride, Layout.FRAMED);
+        spec.declared = true;
+        Shuffle shuffle = client.register(spec);
+        if (shuffle.isLocal()) {
+            client.unregister(id);
+            return Optional.empty();
+        }
+        return Optional.of(new Exchange(id, broadcast, shuffle.handle, spread, stride));
+    }
+
+    Shuffle shuffle() {
+        return new Shuffle(handle, spread * stride);
+    }
+
+    int partition(int producer, int subpartition) {
+        if (!broadcast && subpartition >= stride) {
+            throw new IllegalArgumentException(
+                    "Faro's shuffle " + id + " has no room for subpartition " + subpartition);
+        }
+        return producer % spread * stride + (broadcast ? 0 : subpartition);
+    }
+}
