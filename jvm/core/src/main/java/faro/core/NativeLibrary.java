@@ -13,6 +13,8 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Properties;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.locks.LockSupport;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -110,11 +112,41 @@ final class NativeLibrary {
         Path file = directory.resolve(Paths.get(resource).getFileName());
         try (InputStream library = NativeLibrary.class.getResourceAsStream(resource)) {
             Files.copy(library, file);
-            System.load(file.toString());
+            loadOnLastingThread(file);
         } finally {
             // Failing to tidy up must not fail a load, or hide why one failed.
             file.toFile().delete();
             directory.toFile().delete();
+        }
+    }
+
+    /**
+     * The library's allocator knows the thread that loaded it by an id, which the system gives to another thread once
+     * that one has ended. The other would then crash the JVM, so the first must never end.
+     */
+    private static void loadOnLastingThread(Path file) {
+        CompletableFuture<Throwable> outcome = new CompletableFuture<>();
+        Runnable load = () -> {
+            try {
+                System.load(file.toString());
+            } catch (Throwable e) {
+                outcome.complete(e);
+                return;
+            }
+            outcome.complete(null);
+            while (true) {
+                Thread.interrupted();
+                LockSupport.park();
+            }
+        };
+        Thread thread = new Thread(load, "faro-library");
+        thread.setDaemon(true);
+        thread.start();
+        Throwable error = outcome.join();
+        if (error instanceof UnsatisfiedLinkError) {
+            throw (UnsatisfiedLinkError) error;
+        } else if (error != null) {
+            throw new FaroException("Faro cannot load its native library: " + error, error);
         }
     }
 }
