@@ -65,8 +65,8 @@ pub use local::{Checksum, Destination, Feed, LocalOutput, MapFiles, Piece, Reach
 pub use manager::{MasterOptions, PageManager, Resources};
 pub use reader::{Input, PageReader, ReadStats, Reading, Source};
 pub use records::{
-    BoundedPool, Bytewise, Canceller, Combiner, HashPartitioner, KeyOrder, MapStatus, MemoryPool, Partitioner, Plan,
-    RangePartitioner, Reader, Shuffle, ShuffleManager, SpillStats, Writer,
+    BoundedPool, Bytewise, Canceller, Combiner, HashPartitioner, KeyOrder, MapStatus, MemoryPool, PageSorter,
+    Partitioner, Plan, RangePartitioner, Reader, Shuffle, ShuffleManager, SpillStats, Writer,
 };
 pub use settings::{SETTINGS, Setting, Settings};
 pub use writer::{MAX_RECORD, MAX_SERIALIZED_PARTITIONS, MapOutput, PageWriter, WriterKind};

@@ -5,6 +5,7 @@
 
 mod keys;
 mod manager;
+mod page_sorter;
 mod partition;
 mod plan;
 mod pool;
@@ -19,6 +20,7 @@ use prost::Message;
 
 pub use self::keys::{Bytewise, Combiner, KeyOrder};
 pub use self::manager::ShuffleManager;
+pub use self::page_sorter::PageSorter;
 pub use self::partition::{HashPartitioner, Partitioner, RangePartitioner};
 pub use self::plan::{Plan, Shuffle};
 pub use self::pool::{BoundedPool, MemoryPool};

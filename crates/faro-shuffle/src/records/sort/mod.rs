@@ -76,6 +76,7 @@ pub(super) struct Sorter {
     file: Option<SpillFile>,
     runs: Vec<Run>,
     stats: SpillStats,
+    spilled_records: u64,
     canceller: Canceller,
     grant: Grant,
 }
@@ -83,7 +84,7 @@ pub(super) struct Sorter {
 impl Sorter {
     pub fn new(rules: Rules, grant: Grant, dir: Arc<Path>, canceller: Canceller) -> Self {
         let (table, runs, stats) = Default::default();
-        Self { rules, table, dir, file: None, runs, stats, canceller, grant }
+        Self { rules, table, dir, file: None, runs, stats, spilled_records: 0, canceller, grant }
     }
 
     #[inline]
@@ -108,7 +109,8 @@ impl Sorter {
             self.grant.shrink_to(merge::memory(&self.runs));
             Source::Merge(Merge::new(&self.runs, self.rules.clone())?)
         };
-        Ok(Sorted { records: Combining::new(source, &self.rules), stats: self.stats, _grant: self.grant })
+        let (records, Self { stats, spilled_records, grant, .. }) = (Combining::new(source, &self.rules), self);
+        Ok(Sorted { records, stats, spilled_records, _grant: grant })
     }
 
     /// Gets `needed` bytes for the table, or empties it. An empty table takes any record, whatever the budget.
@@ -171,6 +173,7 @@ impl Sorter {
         let mut run = file.begin_run(frame, &self.canceller);
         while records.advance()? {
             run.push(records.current())?;
+            self.spilled_records += 1;
         }
         let run = run.finish()?;
         self.stats.bytes += run.bytes();
@@ -182,6 +185,8 @@ impl Sorter {
 pub(super) struct Sorted {
     pub records: Combining,
     pub stats: SpillStats,
+    /// Each as often as it was written.
+    pub spilled_records: u64,
     _grant: Grant,
 }
 

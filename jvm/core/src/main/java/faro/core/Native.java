@@ -70,6 +70,17 @@ final class Native {
     /** A level's initial followed by the text, or null if no line came in time. */
     static native String nextLogLine(int waitMillis);
 
+    static native long openSorter(String order, long memory, String directory);
+
+    /** Whether it took the first {@code length} bytes of the page. */
+    static native boolean addToSorter(long sorter, byte[] page, int length);
+
+    /** Null if none are ready; otherwise the next records, or no bytes at the end. */
+    static native byte[] readSorted(long sorter);
+
+    /** The records that it spilled, if it was read to its end. */
+    static native long closeSorter(long sorter);
+
     static native long openWriter(long client, byte[] handle, int map, long attempt, String file, String checksum);
 
     /** Hands over the first {@code length} bytes of the page, which Java must not touch again. */

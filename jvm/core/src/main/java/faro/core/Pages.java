@@ -29,7 +29,16 @@ public final class Pages {
     }
 
     /** The length of the record whose entry starts at {@code offset}. */
-    static int lengthAt(byte[] page, int offset) {
+    public static int lengthAt(byte[] page, int offset) {
+        return intAt(page, offset);
+    }
+
+    /** The tag of the entry that starts at {@code offset}. */
+    public static int tagAt(byte[] page, int offset) {
+        return intAt(page, offset + Integer.BYTES);
+    }
+
+    private static int intAt(byte[] page, int offset) {
         return (page[offset] & 0xff)
                 | (page[offset + 1] & 0xff) << 8
                 | (page[offset + 2] & 0xff) << 16
