@@ -11,6 +11,9 @@ SPARK ?= 3.5
 MINUTES ?= 20
 FLINKS := .build/flink-1.20/installed .build/flink-2.3/installed
 TPCH := .build/tpch-1
+# The Hadoop that `make test` and `make bench` use, and the others on which `make test-all` runs jobs.
+HADOOP := .build/hadoop-3.5.0/installed
+OTHER_HADOOPS := $(foreach version,3.3.6 3.4.1 client-3.2.2 client-3.3.0 client-3.5.0,.build/hadoop-$(version)/installed)
 ZOOKEEPER := .build/zookeeper/installed
 LIBRARY := target/release/libfaro_jni.$(if $(filter Darwin,$(shell uname -s)),dylib,so)
 TERASORT := target/release/examples/terasort
@@ -19,13 +22,14 @@ IN_CONSOLE := cd crates/faro-console && $(CURDIR)/.build/npm/node_modules/.bin
 JAR := jvm/spark/target/faro-spark.jar
 JAR2 := jvm/spark2/target/faro-spark2.jar
 FLINK_JAR := jvm/flink/target/faro-flink.jar
+MAPREDUCE_JAR := jvm/mapreduce/target/faro-mapreduce.jar
 JVM_SOURCES := $(shell find jvm -name target -prune -o -print 2>/dev/null | grep -v '^jvm\(/[^/]*\)\?$$') jvm/pom.xml
 
 .DELETE_ON_ERROR:
-.PHONY: dist package demo test test-all test-package test-rust test-jvm test-flink $(SPARKS:%=test-spark-%) lint lint-fuzz format bench soak clean FORCE
+.PHONY: dist package demo test test-all test-package test-rust test-jvm test-flink test-mapreduce $(SPARKS:%=test-spark-%) lint lint-fuzz format bench soak clean FORCE
 .PRECIOUS: .build/%/installed
 
-dist: dist/faro dist/faro-spark.jar dist/faro-spark2.jar dist/faro-flink.jar
+dist: dist/faro dist/faro-spark.jar dist/faro-spark2.jar dist/faro-flink.jar dist/faro-mapreduce.jar
 
 # An archive and a wheel for this machine, or for example: make package PLATFORMS="linux-x86_64 linux-aarch64".
 package: .build/package/installed
@@ -35,21 +39,21 @@ demo: dist .build/spark-$(SPARK)/installed $(TPCH)
 	@.build/spark-$(SPARK)/bin/python -m bench.demo
 
 # For example: make bench SUITE="tpch varied" SPARK=4.3 ARGS="--runs 5", or CELEBORN=path/to/built/tree.
-bench: dist .build/spark-$(SPARK)/installed $(TPCH) $(ZOOKEEPER) $(FLINKS) $(if $(filter terasort,$(SUITE)),$(TERASORT))
+bench: dist .build/spark-$(SPARK)/installed $(TPCH) $(ZOOKEEPER) $(FLINKS) $(HADOOP) $(if $(filter terasort,$(SUITE)),$(TERASORT))
 	@.build/spark-$(SPARK)/bin/python -m bench $(SUITE) $(if $(CELEBORN),--celeborn "$(CELEBORN)") $(ARGS)
 
 # For example: make soak MINUTES=5 ARGS="--seed 7".
 soak: dist .build/spark-$(SPARK)/installed
 	@.build/spark-$(SPARK)/bin/python -m harness.soak --minutes $(MINUTES) $(ARGS)
 
-test: $(SPARKS:%=test-spark-%) test-flink test-rust test-jvm
+test: $(SPARKS:%=test-spark-%) test-flink test-mapreduce test-rust test-jvm
 
 # All tests run on the first Spark. The newest repeats those that depend on its version or, in test-all, on it at all.
 test-spark-3.5: MARKS = $(if $(ALL),not packaged,not slow)
 test-spark-4.3: MARKS = $(if $(ALL),every_spark or pyspark,every_spark and not slow)
 
 test-all: ALL = yes
-test-all: $(JDKS:%=.build/jdk-%/installed) test test-package lint-fuzz
+test-all: $(JDKS:%=.build/jdk-%/installed) $(OTHER_HADOOPS) test test-package lint-fuzz
 
 # The packages, used from outside the checkout.
 test-package: package .build/spark-3.5/installed .build/jdk-8/installed .build/sysroot/installed
@@ -58,11 +62,14 @@ test-package: package .build/spark-3.5/installed .build/jdk-8/installed .build/s
 test-rust: $(ZOOKEEPER)
 	cargo test --workspace $(if $(ALL),-- --include-ignored)
 
+test-mapreduce: dist .build/spark-3.5/installed $(HADOOP)
+	.build/spark-3.5/bin/python -m pytest tests/mapreduce -m "$(if $(ALL),,not slow)" $(ARGS)
+
 test-jvm: $(LIBRARY)
 	$(MVN) test
 
 $(SPARKS:%=test-spark-%): test-spark-%: dist .build/spark-%/installed $(ZOOKEEPER)
-	.build/spark-$*/bin/python -m pytest -m "$(MARKS)" --ignore tests/flink $(ARGS)
+	.build/spark-$*/bin/python -m pytest -m "$(MARKS)" --ignore tests/flink --ignore tests/mapreduce $(ARGS)
 
 test-flink: dist .build/spark-3.5/installed $(FLINKS)
 	.build/spark-3.5/bin/python -m pytest -m "$(if $(ALL),,not slow)" tests/flink $(ARGS)
@@ -106,17 +113,18 @@ $(LIBRARY): target/release/faro FORCE ;
 
 $(JAR): $(LIBRARY) $(JVM_SOURCES)
 	$(MVN) package -DskipTests
-	@touch $@ $(JAR2) $(FLINK_JAR)
+	@touch $@ $(JAR2) $(FLINK_JAR) $(MAPREDUCE_JAR)
 
-$(JAR2) $(FLINK_JAR): $(JAR) ;
+$(JAR2) $(FLINK_JAR) $(MAPREDUCE_JAR): $(JAR) ;
 
 dist/faro: target/release/faro
 dist/faro-spark.jar: $(JAR)
 dist/faro-spark2.jar: $(JAR2)
 dist/faro-flink.jar: $(FLINK_JAR)
+dist/faro-mapreduce.jar: $(MAPREDUCE_JAR)
 
 # A rename leaves the old file to the processes that are running it.
-dist/faro dist/faro-spark.jar dist/faro-spark2.jar dist/faro-flink.jar:
+dist/faro dist/faro-spark.jar dist/faro-spark2.jar dist/faro-flink.jar dist/faro-mapreduce.jar:
 	@mkdir -p dist
 	cp $< $@.new && mv $@.new $@
 
@@ -142,6 +150,11 @@ $(SPARKS:%=.build/spark-%/installed): requirements/common.txt
 
 $(ZOOKEEPER): harness/zookeeper-server/pom.xml
 	mvn -q -B -f $< dependency:copy-dependencies -DoutputDirectory="$(abspath $(@D))"
+	@touch $@
+
+.build/hadoop-%/installed: harness/hadoop-jars/pom.xml
+	mvn -q -B -f $< dependency:copy-dependencies -DoutputDirectory="$(abspath $(@D))" \
+		-Dhadoop.version=$(patsubst client-%,%,$*) $(if $(filter client-%,$*),-Dhadoop.artifact=hadoop-client-runtime)
 	@touch $@
 
 $(TPCH): | .build/spark-$(SPARK)/installed

@@ -4,7 +4,7 @@ from html import escape
 
 from bench.model import Figure
 from bench.report import Results, by_job, number
-from bench.rig import CELEBORN, FARO, FARO_LOCAL, FARO_TLS, FLINK, GNU_SORT, SPARK, TITLES
+from bench.rig import CELEBORN, FARO, FARO_LOCAL, FARO_TLS, FLINK, GNU_SORT, HADOOP, SPARK, TITLES
 
 COLOURS = {
     SPARK: "#8c959f",
@@ -14,6 +14,7 @@ COLOURS = {
     FARO_TLS: "#8a4300",
     FARO_LOCAL: "#f2a65a",
     GNU_SORT: "#8c959f",
+    HADOOP: "#8c959f",
 }
 WIDTH, LEFT, LONGEST_BAR, TOP, BAR, GAP = 760, 170, 510, 64, 16, 12
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from bench import celeborn
 from bench.model import Options
-from bench.rig import CELEBORN, FARO, FLINK, GNU_SORT, SPARK, TITLES
+from bench.rig import CELEBORN, FARO, FLINK, GNU_SORT, HADOOP, SPARK, TITLES
 from bench.suites import (
     core,
     crowd,
@@ -14,6 +14,7 @@ from bench.suites import (
     fairness,
     flink,
     links,
+    mapreduce,
     scale,
     scaling,
     stored,
@@ -41,6 +42,7 @@ SUITES = {
     "tls": tls.SUITE,
     "terasort": terasort.SUITE,
     "flink": flink.SUITE,
+    "mapreduce": mapreduce.SUITE,
 }
 
 
@@ -52,13 +54,13 @@ def parse(arguments: Sequence[str]) -> Options:
 
     parser = argparse.ArgumentParser(prog="python -m bench", description="Compares Faro with other Spark shuffles.")
     add = parser.add_argument
-    systems = [name for name in TITLES if name not in (GNU_SORT, FLINK)]
+    systems = [name for name in TITLES if name not in (GNU_SORT, FLINK, HADOOP)]
     add(
         "suites",
         nargs="*",
-        default=["core", "flink"],
+        default=["core", "flink", "mapreduce"],
         metavar="SUITE",
-        help=f"{', '.join(SUITES)} (default: core flink)",
+        help=f"{', '.join(SUITES)} (default: core flink mapreduce)",
     )
     add("--only", action="append", default=[], metavar="JOB", help="run just this job; may be repeated")
     add("--system", action="append", default=[], choices=systems, dest="systems", help="run just this; may be repeated")

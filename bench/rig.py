@@ -21,7 +21,7 @@ from harness.systems import System
 SPARK, CELEBORN, FARO = "spark", "celeborn", "faro"
 FARO_TLS, FARO_LOCAL = "faro-tls", "faro-local"
 GNU_SORT = "gnu-sort"
-FLINK = "flink"
+FLINK, HADOOP = "flink", "hadoop"
 TITLES = {
     SPARK: "Spark's own",
     FLINK: "Flink's own",
@@ -30,6 +30,7 @@ TITLES = {
     FARO_TLS: "Faro with TLS",
     FARO_LOCAL: "Faro, local",
     GNU_SORT: "GNU sort",
+    HADOOP: "Hadoop's own",
 }
 MB = 10**6
 TWO_EXECUTORS = "local-cluster[2,1,4096]"

@@ -10,6 +10,7 @@
 
   <modules>
     <module>core</module>
+    <module>mapreduce</module>
     <module>spark</module>
     <module>spark2</module>
     <module>flink</module>
