@@ -6,7 +6,7 @@ use super::record::{Record, Span};
 use super::sort::{Rules, Sorted, Sorter};
 use super::task::{Sticky, Task};
 use super::{Canceller, SpillStats};
-use crate::{Error, ErrorKind, PageReader, Result};
+use crate::{Error, ErrorKind, MapIndex, PageReader, Result};
 
 /// Small enough to stay in a core's cache between being decoded and being read.
 const PAGE: usize = 256 << 10;
@@ -43,7 +43,8 @@ enum Stage {
 
 impl Reader {
     pub(super) fn new(task: Task, rules: Rules, pages: PageReader) -> Self {
-        let arrivals = Arrivals { pages, page: Vec::new(), filled: 0, entry_end: 0, span: Span::default() };
+        let arrivals =
+            Arrivals { pages, page: Vec::new(), filled: 0, entry_end: 0, map: MapIndex(0), span: Span::default() };
         let stage = if rules.is_empty() {
             Stage::Arriving(Box::new(arrivals))
         } else {
@@ -105,6 +106,8 @@ struct Arrivals {
     page: Vec<u8>,
     filled: usize,
     entry_end: usize,
+    /// The map that wrote the current entry.
+    map: MapIndex,
     span: Span,
 }
 
@@ -123,7 +126,7 @@ impl Arrivals {
                 return Ok(false);
             }
         }
-        self.span = Span::parse(&self.page[..self.entry_end], self.span.end).ok_or_else(malformed)?;
+        self.span = Span::parse(&self.page[..self.entry_end], self.span.end).ok_or_else(|| malformed(self.map))?;
         Ok(true)
     }
 
@@ -141,7 +144,8 @@ impl Arrivals {
             }
             (start, self.filled) = (0, self.pages.fill(&mut self.page)?);
         }
-        let entry = page::first_entry(&self.page[start..self.filled]).ok_or_else(malformed)?;
+        let entry = page::first_entry(&self.page[start..self.filled]).expect("the reader writes whole entries");
+        self.map = MapIndex(entry.tag);
         self.span.end = start + ENTRY_HEADER;
         self.entry_end = self.span.end + entry.bytes.len();
         Ok(true)
@@ -150,6 +154,6 @@ impl Arrivals {
 
 /// The block passed its checksum, so it was written that way.
 #[cold]
-fn malformed() -> Error {
-    Error::new(ErrorKind::Lost, "a block does not hold keyed records")
+fn malformed(map: MapIndex) -> Error {
+    Error::new(ErrorKind::Lost, "a block does not hold keyed records").of_map(map, None)
 }
