@@ -62,7 +62,7 @@ impl Ledger {
     /// the engine runs them again in one go. A reader that is late, and names only withdrawn ones, condemns nothing.
     pub fn condemn(&mut self, key: ShuffleKey, attempts: &[AttemptId], doubts: impl Fn(ShuffleKey) -> Doubts) {
         let named: Vec<_> = attempts.iter().filter_map(|&id| Some((id, self.entry(key, id)?))).collect();
-        if !self.is_watched || named.iter().all(|&(id, _)| self.condemned.contains(&(key, id))) {
+        if !self.is_watched || named.iter().all(|&(id, _)| self.is_condemned(key, id)) {
             return;
         }
         let Doubts { gone, ended } = doubts(key);
@@ -84,9 +84,9 @@ impl Ledger {
         std::mem::take(&mut self.news)
     }
 
-    /// Whether the engine has withdrawn all that is condemned.
-    pub fn is_settled(&self) -> bool {
-        self.condemned.is_empty()
+    /// Whether an attempt is lost, and the engine has yet to withdraw it.
+    pub fn is_condemned(&self, key: ShuffleKey, attempt: AttemptId) -> bool {
+        self.condemned.contains(&(key, attempt))
     }
 
     pub fn withdraw(&mut self, key: ShuffleKey, attempt: AttemptId) {

@@ -87,7 +87,7 @@ pub(crate) struct Shared {
     pub planned: Notify,
     /// Fires when workers have finished a shuffle's summary.
     pub summed_up: Notify,
-    /// Fires when attempts are condemned, and when the last of them is withdrawn.
+    /// Fires when attempts are condemned, withdrawn or released.
     pub ledger_changed: Notify,
     pub stopped: CancellationToken,
 }
@@ -206,18 +206,15 @@ impl Master {
 
     /// Waits until readers have found a loss, and returns the attempts, of any shuffle, that it took. Safe to cancel.
     ///
-    /// From the first call on, such a reader fails only once they are all [withdrawn](Self::withdraw), or after a wait.
+    /// From the first call on, such a reader fails only once its own are [withdrawn](Self::withdraw), or after a wait.
     pub async fn next_loss(&self) -> Vec<AttemptId> {
         self.shared.await_ledger(|ledger| Some(ledger.take_news()).filter(|news| !news.is_empty())).await
     }
 
     /// Forgets an attempt, which can then no longer be read. Its data goes with its shuffle.
     pub fn withdraw(&self, key: ShuffleKey, attempt: AttemptId) {
-        let ledger = &mut self.shared.state.lock().ledger;
-        ledger.withdraw(key, attempt);
-        if ledger.is_settled() {
-            self.shared.ledger_changed.notify_waiters();
-        }
+        self.shared.state.lock().ledger.withdraw(key, attempt);
+        self.shared.ledger_changed.notify_waiters();
     }
 
     /// Has every worker delete all of the application's data. Safe to cancel and to repeat.
@@ -270,13 +267,15 @@ impl Shared {
 
     /// Returns once the engine knows of all that is lost, so that the reader's failure makes it recompute only once.
     pub async fn lose(&self, loss: &Loss) {
+        let key = ShuffleKey(loss.shuffle);
         let attempts: Vec<_> = loss.attempts.iter().copied().map(AttemptId).collect();
         {
             let State { roster, placements, ledger, .. } = &mut *self.state.lock();
-            ledger.condemn(ShuffleKey(loss.shuffle), &attempts, |key| placements.doubts(key, roster));
+            ledger.condemn(key, &attempts, |key| placements.doubts(key, roster));
         }
         self.ledger_changed.notify_waiters();
-        timeout(WITHDRAWAL, self.await_ledger(|ledger| ledger.is_settled().then_some(()))).await.ok();
+        let withdrawn = |ledger: &mut Ledger| attempts.iter().all(|&id| !ledger.is_condemned(key, id)).then_some(());
+        timeout(WITHDRAWAL, self.await_ledger(withdrawn)).await.ok();
     }
 
     async fn await_ledger<T>(&self, look: impl Fn(&mut Ledger) -> Option<T>) -> T {

@@ -200,7 +200,7 @@ impl PageManager {
     /// In the driver, waits until a reader of a [declared](ShuffleSpec::declared) shuffle finds data lost, and returns
     /// all the attempts that the same failure took, whatever their shuffle. Safe to cancel.
     ///
-    /// From the first call on, such a reader fails only once they are all [withdrawn](Self::withdraw), or after ten
+    /// From the first call on, such a reader fails only once its own are [withdrawn](Self::withdraw), or after ten
     /// seconds. The engine can then recompute them in one go.
     pub async fn next_loss(&self) -> Vec<AttemptId> {
         match self.master.get() {

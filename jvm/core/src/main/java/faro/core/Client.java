@@ -79,7 +79,7 @@ public final class Client implements AutoCloseable {
 
     /**
      * After {@link #startMaster}, has a daemon thread give {@code listener} all the attempts, of any declared shuffle,
-     * that a failure took. The reader that found out fails only once they are {@linkplain #withdraw withdrawn}, or after
+     * that a failure took. The reader that found out fails only once its own are {@linkplain #withdraw withdrawn}, or after
      * ten seconds, so that the engine recomputes them in one go.
      */
     public void onLoss(Consumer<long[]> listener) {
