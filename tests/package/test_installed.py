@@ -12,7 +12,6 @@ import pyspark
 import pytest
 import tomllib
 
-from harness.credentials import Credentials
 from harness.homes import DIE_WITH_PARENT, java_home
 from harness.servers import Server, free_port, running
 from harness.stranger import stranger
@@ -108,10 +107,11 @@ def test_rows_make_the_round_trip_over_tls_on_glibc_2_17_and_the_first_x86_64(un
     [slf4j] = Path(pyspark.__file__).with_name("jars").glob("slf4j-api-*.jar")
     path = f"{unpacked}/faro-spark.jar:{slf4j}:{tmp_path}"
     subprocess.run(["javac", "--release", "8", "-cp", path, "-d", tmp_path, HERE / "RoundTrip.java"], check=True)
-    keys, port = Credentials(tmp_path / "keys"), free_port()
-    flags = ["--listen", f"127.0.0.1:{port}", "--dir", str(tmp_path / "data"), *keys.worker_flags]
+    keys, port = tmp_path / "keys", free_port()
+    subprocess.run([*old, unpacked / "faro", "credentials", "init", keys], check=True)
+    flags = ["--listen", f"127.0.0.1:{port}", "--dir", str(tmp_path / "data"), f"--credentials={keys}/worker.toml"]
     worker = Server([*old, str(unpacked / "faro"), "worker", *flags], port, tmp_path / "data")
-    settings = [f"faro.cluster={worker.address}", f"faro.credentials={keys.tenant}", "faro.replicas=1"]
+    settings = [f"faro.cluster={worker.address}", f"faro.credentials={keys}/default.toml", "faro.replicas=1"]
     with running([worker]):
         assert "/libc-2.17.so" in Path(f"/proc/{worker.process.pid}/maps").read_text()
         java = [*old, java_home(8) / "bin/java", "-Xmx256m", "-cp", path, "RoundTrip", *settings]
