@@ -55,17 +55,16 @@ pub fn run(args: Args) -> Result<(), Failure> {
         let monitors = workers.iter().map(|worker| (worker.address().clone(), worker.monitor())).collect();
         let (listen, gate, env) = (args.http.clone(), Gate::default(), Env::system());
         let console = match Console::start(Config { listen, insecure: false, gate, env, monitors, peers: None }).await {
-            Err(StartError::Exposed(http)) => return Err(Code::Usage.because(format!("--http {http} is not on loopback"))),
+            Err(StartError::Exposed(http)) => {
+                return Err(Code::Usage.because(format!("--http {http} is not on loopback")));
+            }
             started => started?,
         };
         let cluster: Vec<_> = workers.iter().map(|worker| worker.address().to_string()).collect();
-        let replicas = if args.workers == 1 { " \\\n  --conf spark.faro.replicas=1" } else { "" };
         say(format!(
-            "Faro is running; Ctrl-C stops it. Its console is at http://{}/\nGive Spark faro-spark.jar and these settings:\n\n  \
-             --conf spark.shuffle.manager=org.apache.spark.shuffle.faro.FaroShuffleManager \\\n  \
-             --conf spark.faro.cluster={}{replicas}\n",
+            "Faro is running; Ctrl-C stops it. Its console is at http://{}/\n\n{}",
             console.address(),
-            cluster.join(",")
+            engine_settings(&cluster)
         ))?;
         let stopped = stop.requested().shared();
         let serve = async |worker: Worker| {
@@ -78,4 +77,40 @@ pub fn run(args: Args) -> Result<(), Failure> {
         };
         Ok(join_all(workers.into_iter().map(serve)).await.into_iter().collect::<Result<(), _>>()?)
     })
+}
+
+/// What to paste into each engine. Flink's lines have no indent, which would put them under the key before them.
+fn engine_settings(workers: &[String]) -> String {
+    let cluster = workers.join(",");
+    let one_copy = |setting| if workers.len() == 1 { setting } else { "" };
+    let (spark, flink, mapreduce) = (jar("faro-spark.jar"), jar("faro-flink.jar"), jar("faro-mapreduce.jar"));
+    format!(
+        "# Spark 3 and 4: give these to spark-submit
+--driver-class-path {spark} \\
+--conf spark.executor.extraClassPath={spark} \\
+--conf spark.shuffle.manager=org.apache.spark.shuffle.faro.FaroShuffleManager \\
+--conf spark.faro.cluster={cluster}{}
+
+# Flink: copy {flink} to lib/, and add these to config.yaml
+shuffle-service-factory.class: faro.flink.FaroShuffleServiceFactory
+faro.cluster: {cluster}{}
+
+# MapReduce: give these to hadoop jar, before the job's own arguments
+-libjars {mapreduce} \\
+-D mapreduce.job.map.output.collector.class=faro.mapreduce.FaroMapOutputCollector \\
+-D mapreduce.job.reduce.shuffle.consumer.plugin.class=faro.mapreduce.FaroShuffleConsumer \\
+-D yarn.app.mapreduce.am.command-opts='-Xmx1024m faro.mapreduce.FaroAppMaster' \\
+-D faro.cluster={cluster}{}
+",
+        one_copy(" \\\n--conf spark.faro.replicas=1"),
+        one_copy("\nfaro.replicas: 1"),
+        one_copy(" \\\n-D faro.replicas=1"),
+    )
+}
+
+/// A jar's path as a shell takes it: beside this command, as in `dist/` and the archive, or else a placeholder.
+fn jar(name: &str) -> String {
+    let beside = std::env::current_exe().map(|command| command.with_file_name(name)).ok().filter(|jar| jar.is_file());
+    let quoted = beside.as_ref().and_then(|jar| shlex::try_quote(jar.to_str()?).ok());
+    quoted.map_or_else(|| format!("/path/to/{name}"), Into::into)
 }

@@ -65,6 +65,9 @@ impl FromStr for Address {
         if text.contains("://") {
             return Err(bad("leave out the scheme"));
         }
+        if text.parse::<u16>().is_ok() {
+            return Err(bad("the host is missing"));
+        }
         let (host, port) = text.rsplit_once(':').filter(|_| !text.ends_with(']')).ok_or(bad("the port is missing"))?;
         let port = port.trim().parse().map_err(|_| bad("the port is not a number from 0 to 65535"))?;
         let host = host.trim();

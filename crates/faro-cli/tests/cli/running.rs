@@ -1,6 +1,7 @@
 //! What the binary says when it cannot start, and how it runs and stops.
 
 use std::io::{BufRead, BufReader, Read};
+use std::process::{Command, Stdio};
 
 use rustix::process::Signal;
 
@@ -12,6 +13,7 @@ fn a_bad_flag_is_named() {
     let dir = dir.path().to_str().unwrap();
     for (flag, value, cause) in [
         ("--listen", "localhost", "port is missing"),
+        ("--listen", "7700", "host is missing"),
         ("--listen", "127.0.0.1:99999", "port is not a number"),
         ("--memory", "lots", "expected a size"),
         ("--memory", "1MiB", "the least is 24.0 MiB"),
@@ -96,4 +98,30 @@ fn local_prints_a_working_cluster_and_leaves_nothing_behind() {
     local.signal(Signal::INT);
     assert!(local.child.wait().unwrap().success());
     assert_eq!(temporary.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+fn local_prints_each_engines_settings_with_the_jars_that_are_beside_it() {
+    let folder = tempfile::TempDir::with_prefix_in("my faro ", env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let folder = folder.path().canonicalize().unwrap();
+    std::fs::hard_link(env!("CARGO_BIN_EXE_faro"), folder.join("faro")).unwrap();
+    std::fs::write(folder.join("faro-spark.jar"), "").unwrap();
+    let mut command = Command::new(folder.join("faro"));
+    command
+        .args(["local", "--workers", "1", "--dir"])
+        .arg(&folder)
+        .env_clear()
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
+    let mut local = Running::start(command);
+    let lines = BufReader::new(local.child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let printed: Vec<_> = lines.take_while(|line| line != "-D faro.replicas=1").collect();
+    for line in [
+        &format!("--driver-class-path '{}/faro-spark.jar' \\", folder.display()),
+        "--conf spark.faro.replicas=1",
+        "faro.replicas: 1",
+        "-libjars /path/to/faro-mapreduce.jar \\",
+    ] {
+        assert!(printed.iter().any(|printed| printed == line), "{line} is not in {printed:#?}");
+    }
 }
