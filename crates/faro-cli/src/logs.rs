@@ -3,6 +3,9 @@
 use std::io::{self, Write};
 
 use faro_net::printable;
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -10,7 +13,7 @@ use faro_net::printable;
 pub struct Args {
     /// The least severe messages to log: error, warn, info or debug
     #[arg(long, global = true, value_name = "LEVEL", default_value = "info")]
-    log: tracing::Level,
+    log: Level,
 
     /// The form of a log line: text or json
     #[arg(long, global = true, value_name = "FORMAT", default_value = "text", ignore_case = true)]
@@ -28,9 +31,12 @@ impl Args {
     /// Starts the process's log.
     pub fn start(&self) {
         let log = tracing_subscriber::fmt().with_writer(|| Line).with_target(false).log_internal_errors(false);
+        // ZooKeeper's client tells of every session at `info`, which would open each command's output.
+        let zookeeper = if self.log == Level::INFO { Level::WARN } else { self.log };
+        let levels = Targets::new().with_default(self.log).with_target("zookeeper_client", zookeeper);
         match self.log_format {
-            Format::Text => log.with_max_level(self.log).init(),
-            Format::Json => log.with_max_level(self.log).json().flatten_event(true).init(),
+            Format::Text => log.with_max_level(self.log).finish().with(levels).init(),
+            Format::Json => log.with_max_level(self.log).json().flatten_event(true).finish().with(levels).init(),
         }
     }
 

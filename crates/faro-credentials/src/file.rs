@@ -52,7 +52,11 @@ impl File {
         // The parser's own message quotes the line, and sometimes a value, and either may be a secret.
         let damaged = |error: toml::de::Error| {
             let line = text.bytes().take(error.span().map_or(0, |span| span.start)).filter(|&b| b == b'\n').count() + 1;
-            let cause = if error.message().starts_with("missing") { error.message() } else { "it is damaged" };
+            let cause = if error.message().starts_with("missing") {
+                error.message()
+            } else {
+                "it is damaged, or not a .toml file"
+            };
             Error::new(format_args!("line {line}: {cause}; use the file as `faro credentials` wrote it"))
         };
         let alien = || Error::new("this is not a file that `faro credentials` wrote");

@@ -12,7 +12,7 @@ use faro_net::message::{AppInfo, Fetch, Push, RefusalCode, Renew, ReplicaKey, Re
 use faro_net::{Address, Env, Identity, NetError, Session};
 
 use super::report::Tally;
-use crate::cluster::Client;
+use crate::cluster::{Client, is_about_credentials};
 use crate::exit::{Code, Failure};
 
 /// The random bytes that payloads are cut from, besides one block's worth.
@@ -77,6 +77,7 @@ impl Shape {
 pub struct Fault {
     worker: Address,
     pub cause: String,
+    pub is_about_credentials: bool,
 }
 
 /// One worker, and the work that its connections share.
@@ -107,7 +108,7 @@ impl Target {
     /// Opens a connection.
     pub async fn connect(self: Arc<Self>) -> Result<Link, Fault> {
         let opened = Session::open(&self.env, &self.address, &self.identity).await;
-        let (session, welcome) = opened.map_err(|error| self.failure(error))?;
+        let (session, welcome) = opened.map_err(|error| self.failed_call(error))?;
         Ok(Link { target: self, session, worker: welcome.worker, boot: welcome.boot })
     }
 
@@ -115,16 +116,20 @@ impl Target {
     pub async fn release(self: Arc<Self>) -> Result<(), Fault> {
         let stop = Request::Renew(Renew { stopped: true, ..Renew::default() });
         let Link { target, mut session, .. } = self.connect().await?;
-        session.call(&stop, &[]).await.map_err(|error| target.failure(error))?;
+        session.call(&stop, &[]).await.map_err(|error| target.failed_call(error))?;
         match session.call(&Request::Fetch(Fetch::default()), &[]).await {
             Err(error) if error.refusal() == Some(RefusalCode::Released) => Ok(()),
-            Err(error) => Err(target.failure(error)),
+            Err(error) => Err(target.failed_call(error)),
             Ok(_) => Err(target.failure("it still serves what was released")),
         }
     }
 
     fn failure(&self, cause: impl std::fmt::Display) -> Fault {
-        Fault { worker: self.address.clone(), cause: cause.to_string() }
+        Fault { worker: self.address.clone(), cause: cause.to_string(), is_about_credentials: false }
+    }
+
+    fn failed_call(&self, error: NetError) -> Fault {
+        Fault { is_about_credentials: is_about_credentials(&error), ..self.failure(error) }
     }
 }
 
@@ -145,7 +150,7 @@ impl Link {
             target.shape.write_batch(map, &mut batch);
             let push = Request::Push(Push { boot, map: map as u32, attempt: map, ..Push::default() });
             let began = Instant::now();
-            session.call(&push, &batch).await.map_err(|error| target.failure(error))?;
+            session.call(&push, &batch).await.map_err(|error| target.failed_call(error))?;
             tally.record(batch.len(), began.elapsed());
         }
         Ok(tally)
@@ -169,7 +174,8 @@ impl Link {
                     worker,
                 };
                 let began = Instant::now();
-                let answer = session.call(&Request::Fetch(fetch), &[]).await.map_err(|error| target.failure(error))?;
+                let answer =
+                    session.call(&Request::Fetch(fetch), &[]).await.map_err(|error| target.failed_call(error))?;
                 let (Reply::Chunk(chunk), bytes) = answer else {
                     return Err(target.failure(NetError::unexpected_reply()));
                 };

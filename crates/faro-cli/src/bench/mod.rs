@@ -14,6 +14,7 @@ use bytesize::ByteSize;
 use tokio::task::JoinSet;
 
 use crate::cluster::{self, Client};
+use crate::exit::Code;
 use crate::output::say;
 use crate::process::{self, Stop};
 use crate::{Failure, units};
@@ -67,7 +68,10 @@ pub fn run(args: Args) -> Result<(), Failure> {
             () = stop.requested() => Err("interrupted".into()),
         };
         let released = targets.into_iter().map(Target::release).collect::<JoinSet<_>>().join_all().await;
-        outcome?;
+        outcome.map_err(|failure| match failure.downcast_ref() {
+            Some(Fault { is_about_credentials: true, .. }) => Code::Denied.because(failure),
+            _ => failure,
+        })?;
         Ok(released.into_iter().collect::<Result<(), _>>()?)
     })
 }

@@ -74,6 +74,6 @@ fn a_worker_with_credentials_serves_the_bench_only_with_a_tenants() {
     for (ran, reason) in
         [(bench(&[]), "demands credentials"), (bench(&["--credentials", &file("operator.toml")]), "may not")]
     {
-        assert!(ran.code != 0 && ran.err.contains(reason), "{ran:?}");
+        ran.expect(4, &[reason]);
     }
 }

@@ -20,7 +20,8 @@ fn status_check_and_drain_follow_the_registered_workers() {
     while !command(&["status"]).out.contains("2 workers: 2 ready") {
         assert!(Instant::now() < deadline, "the workers did not register");
     }
-    command(&["check"]).expect(0, &["2 workers: pushed, fetched intact and released"]);
+    let checked = command(&["check"]).expect(0, &["2 workers: pushed, fetched intact and released"]);
+    assert!(!checked.err.contains("INFO"), "{checked:?}");
 
     command(&["drain", "a"]).expect(0, &[&format!("{left} has exited.")]);
     assert!(leaving.child.wait().unwrap().success());
