@@ -25,7 +25,7 @@ const NOTICE_S: i64 = 30 * 86_400;
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 const HELP: &str = "\
-Run it where Spark runs, with the credential that Spark has. It pushes 256 KiB to each worker, reads that back
+Run it where jobs run, with the credential that they have. It pushes 256 KiB to each worker, reads that back
 verified, and releases it. Exits with 3 if a check fails, or with 4 if a credential is refused; a warning is no failure.
 
 Example:
@@ -115,7 +115,7 @@ async fn examine(client: &Client, workers: Vec<Address>) -> Result<Vec<(Finding,
     }
     let verdict = match distinct.len() {
         0 => Verdict::Fail("mend what fails for each worker"),
-        1 => Verdict::Warn("two copies need two workers; add one, or set spark.faro.replicas=1"),
+        1 => Verdict::Warn("two copies need two workers; add one, or set faro.replicas (spark.faro.replicas) to 1"),
         _ => Verdict::Fine,
     };
     let size = format!("{} listed, {} answering", count(workers.len(), "worker"), distinct.len());

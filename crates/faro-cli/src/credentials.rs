@@ -166,7 +166,7 @@ fn init(dir: &Path) -> Result<String, Failure> {
     Ok(format!(
         "Wrote to {}:\n  \
          worker.toml     for every worker: faro worker --credentials FILE\n  \
-         default.toml    for the drivers of a first tenant: spark.faro.credentials=FILE\n  \
+         default.toml    for the jobs of a first tenant: faro.credentials, or in Spark spark.faro.credentials\n  \
          operator.toml   for commands such as faro status --credentials FILE\n  \
          console.token   opens the web console\n  \
          authority.pem   lets a browser or a scraper trust the console; it is no secret\n  \

@@ -26,7 +26,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use exit::Failure;
 
-/// Faro, a shuffle service for Spark.
+/// Faro, a shuffle service for Spark, Flink and MapReduce.
 #[derive(Parser)]
 #[command(name = "faro", version, after_help = exit::CODES)]
 struct Cli {

@@ -107,8 +107,10 @@ export function applications(page) {
     none: parts.empty(
       "No application holds data",
       [
-        "A job appears here with its first shuffle. Point Spark at these workers with ",
+        "A job appears here with its first shuffle. Name these workers in its ",
         parts.code("spark.faro.cluster"),
+        " or ",
+        parts.code("faro.cluster"),
       ],
       [", or try ", parts.code("faro bench"), "."],
     ),

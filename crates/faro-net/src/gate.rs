@@ -113,8 +113,8 @@ impl Admission {
     }
 }
 
-const MISSING: &str = "it demands credentials, and this client has none; give Spark spark.faro.credentials=FILE, \
-                       or a command --credentials FILE";
+const MISSING: &str = "it demands credentials, and this client has none; give a job the setting faro.credentials \
+                       (in Spark, spark.faro.credentials), or a command --credentials FILE";
 
 fn denied(reason: impl ToString) -> Refusal {
     Refusal::new(RefusalCode::Denied, reason.to_string())

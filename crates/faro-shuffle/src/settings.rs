@@ -71,7 +71,7 @@ pub const SETTINGS: &[Setting] = &[
         name: "cluster",
         default: "",
         meaning: "The workers: `HOST:PORT,HOST:PORT`, a name that leads to all of them, or `zk://HOST:PORT/faro`. \
-                  With none, the local store serves",
+                  With none, Spark and the library use the local store, and Flink and MapReduce do not start",
         set: |settings, text| {
             settings.cluster =
                 (!text.is_empty()).then(|| text.parse()).transpose().map_err(|error| format!("{error}"))?;
@@ -91,8 +91,8 @@ pub const SETTINGS: &[Setting] = &[
     Setting {
         name: "fallback",
         default: "true",
-        meaning: "Whether a new shuffle that finds no usable worker goes to the local store, or fails. Under Spark's \
-                  dynamic allocation the default is `false`",
+        meaning: "Whether a new shuffle that finds no usable worker goes to the local store, or fails. Flink and \
+                  MapReduce fall back to their own shuffle. Under Spark's dynamic allocation the default is `false`",
         set: |settings, text| {
             settings.fallback = text.to_lowercase().parse().map_err(|_| "write true or false")?;
             Ok(())
@@ -101,7 +101,7 @@ pub const SETTINGS: &[Setting] = &[
     Setting {
         name: "master.port",
         default: "0",
-        meaning: "The master's port in the driver. 0 takes any free one",
+        meaning: "The port at which tasks reach the application's master. 0 takes any free one",
         set: |settings, text| {
             settings.master_port = text.parse().map_err(|_| "write a port from 0 to 65535")?;
             Ok(())
@@ -123,7 +123,7 @@ pub const SETTINGS: &[Setting] = &[
     Setting {
         name: "credentials",
         default: "",
-        meaning: "A tenant's file from `faro credentials`. Only the driver reads it",
+        meaning: "A tenant's file from `faro credentials`. Only the master reads it",
         set: |settings, text| {
             settings.credentials = (!text.is_empty()).then(|| text.strip_prefix("file://").unwrap_or(text).into());
             Ok(())
@@ -132,8 +132,8 @@ pub const SETTINGS: &[Setting] = &[
     Setting {
         name: "dir",
         default: "",
-        meaning: "Where the local store makes its folder; with none, in the system's folder for temporary files. \
-                  Under Spark it writes Spark's own files instead",
+        meaning: "Where the library's local store and spills go; with none, the system's folder for temporary files. \
+                  Spark, Flink and MapReduce refuse it, and use their own",
         set: |settings, text| {
             settings.dir = (!text.is_empty()).then(|| text.into());
             Ok(())

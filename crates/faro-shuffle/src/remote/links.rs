@@ -125,8 +125,7 @@ impl Links {
 
     fn unreachable(&self, error: &NetError) -> Error {
         let (address, prefix) = (self.master.address(), &self.prefix);
-        let advice =
-            format!("tasks must reach that port on the driver, which {prefix}master.port can fix for a firewall");
+        let advice = format!("tasks must reach that port, which {prefix}master.port can fix for a firewall");
         Error::new(ErrorKind::Unavailable, format_args!("cannot reach the Faro master at {address}: {error}; {advice}"))
     }
 }
