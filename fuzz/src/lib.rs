@@ -33,6 +33,7 @@ pub enum Shape {
     AnyRows(u32),
     Records,
     Stream,
+    Framed,
 }
 
 impl Shape {
@@ -42,6 +43,7 @@ impl Shape {
             Self::AnyRows(fields) => Layout::Rows { fields },
             Self::Records => Layout::Records,
             Self::Stream => Layout::Stream,
+            Self::Framed => Layout::Framed,
         }
     }
 }

@@ -15,6 +15,10 @@ libfuzzer_sys::fuzz_target!(|input: (Shape, Vec<Records<'_>>)| {
         assert!(payload.len() <= MAX_PAYLOAD);
 
         let page = decode(&mut decoder, &payload).expect("an encoder wrote it");
+        if layout == Layout::Framed {
+            assert!(page::entries(&page).flat_map(|entry| entry.bytes).eq(records.iter().flatten()));
+            continue;
+        }
         let expected = if layout == Layout::Stream { vec![records.concat()] } else { records };
         assert!(page::entries(&page).map(|entry| entry.bytes).eq(&expected));
     }

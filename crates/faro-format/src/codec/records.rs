@@ -12,9 +12,13 @@ use crate::varint;
 /// Records up to this long are moved by one copy of this size, which spares a call and its branches.
 const SHORT: usize = 32;
 
-/// A block of at least this many bytes shows whether compressing pays: it must save this part of them.
+/// A block of at least this many bytes shows whether compressing pays.
 const TELLING: usize = 4 << 10;
-const WORTHWHILE_PART: usize = 5;
+
+/// The part of a block that compressing must save. LZ4 is for records that are cheap to make, so it has to earn its time.
+fn worthwhile_part(compression: Effort) -> usize {
+    if compression == Effort::Fast { 2 } else { 5 }
+}
 
 /// After a block on which it did not pay, this many times its bytes go as they are.
 const RESPITE: usize = 32;
@@ -72,7 +76,7 @@ impl Opaque {
         }
         let start = out.len();
         compress(records, compression, scratch, out);
-        let futile = len >= TELLING && out.len() - start > len - len / WORTHWHILE_PART;
+        let futile = len >= TELLING && out.len() - start > len - len / worthwhile_part(compression);
         self.respite = if futile { len * RESPITE } else { 0 };
     }
 }
