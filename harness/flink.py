@@ -226,6 +226,11 @@ class Job:
         """The exception behind each failover."""
         return [entry["stacktrace"] for entry in self.get("exceptions")["exceptionHistory"]["entries"]]
 
+    def cause(self) -> str:
+        """Why it failed, as its client is told."""
+        result = until(lambda: self.get("execution-result").get("job-execution-result"), "the job's result")
+        return str(result["failure-cause"]["stack-trace"])
+
     def tasks(self, name: str) -> list[dict[str, Any]]:
         """The tasks of the vertices that have `name` in theirs."""
         vertices = [vertex["id"] for vertex in self.get()["vertices"] if name in vertex["name"]]

@@ -1,9 +1,9 @@
 """Shuffle-heavy batch jobs on Flink 1.20, each at parallelism 4 and 200, as timed by the JobManager.
 
-The cluster is a JobManager and two TaskManagers of 4 GiB and one slot. Flink's own is its sort shuffle with the
-default settings, LZ4 among them. Shuffle services have three workers. Faro keeps two copies, and Celeborn one,
-which is all that it can for Flink. Each job first runs at a
-quarter of its size, to warm the JVMs up. `--conf` takes settings of Flink.
+The cluster is a JobManager and two TaskManagers, each with one slot and 4 GiB, of which 256 MiB are managed. Jobs reuse
+objects. Flink's own is its sort shuffle with the default settings, LZ4 among them. Shuffle services have three workers.
+Faro keeps two copies, and Celeborn one, which is all that it can for Flink. To warm the JVMs up, a small job runs at
+parallelism 200, and each job at a quarter of its size. `--conf` takes settings of Flink.
 """
 
 import contextlib
@@ -22,7 +22,12 @@ from harness.systems import System
 
 VERSION = "1.20"
 PARALLELISMS = (4, 200)
-CLUSTER = {"taskmanager.memory.process.size": "4g", "taskmanager.numberOfTaskSlots": 1}
+CLUSTER = {
+    "taskmanager.memory.process.size": "4g",
+    "taskmanager.numberOfTaskSlots": 1,
+    # Each task that sorts first clears all of this, which at the default size takes longer than its shuffle.
+    "taskmanager.memory.managed.size": "256m",
+}
 
 JOIN = """SELECT count(*), sum(quantity * price), max(day_number + line), max(note) FROM
     (SELECT MOD(f0 * 7919, {orders}) AS id, MOD(f0, 50) AS quantity, MOD(f0 * 31, 100000) AS price, f0 AS line,
@@ -34,10 +39,10 @@ AGGREGATE = """SELECT count(*), sum(total), max(latest) FROM
 #: The job of jvm/flink/src/test, its rows, and its query.
 JOBS = {
     "partition tuples": ("tuples", 40_000_000, ""),
-    "rebalance text": ("text", 10_000_000, ""),
-    "keyed sum": ("reduce", 8_000_000, ""),
-    "SQL join": ("sql", 16_000_000, JOIN),
-    "SQL aggregate": ("sql", 16_000_000, AGGREGATE),
+    "rebalance text": ("text", 6_000_000, ""),
+    "keyed sum": ("reduce", 4_000_000, ""),
+    "SQL join": ("sql", 8_000_000, JOIN),
+    "SQL aggregate": ("sql", 8_000_000, AGGREGATE),
 }
 
 
@@ -77,10 +82,13 @@ def run(name: str, options: Options) -> Iterator[Result]:
         with flink.cluster(VERSION, settings, task_managers=2, jars=jars, jvm_flags=()) as cluster:
 
             def once(job: str, rows: int, query: str, parallelism: int) -> tuple[str, dict[Figure, float]]:
-                wide = {"parallelism.default": parallelism, "table.exec.resource.default-parallelism": parallelism}
+                wide = dict.fromkeys(["parallelism.default", "table.exec.resource.default-parallelism"], parallelism)
                 text = query.format(orders=max(1, rows // 8))
-                return measure(system, client.submit(cluster, job, wide, rows=rows, text=text))
+                return measure(
+                    system, client.submit(cluster, job, {**wide, "pipeline.object-reuse": True}, rows=rows, text=text)
+                )
 
+            once("tuples", options.scaled(1_000_000), "", PARALLELISMS[-1])
             for title, (job, rows, query) in JOBS.items():
                 wanted = [tasks for tasks in PARALLELISMS if options.wants(title) or options.wants(f"{title}, {tasks}")]
                 if wanted:

@@ -20,10 +20,10 @@ ONCE, TWICE = [1] * 4, [2] * 4
 
 @pytest.fixture
 def hold(client, gate, right_rows):
-    """Starts the job `staged`, and returns when its producers have finished and its consumers have yet to read."""
+    """Starts the job `sourced`, and returns when its producers have finished and its consumers have yet to read."""
 
-    def start(cluster):
-        job = client.submit(cluster, "staged", RESTARTS, rows=40_000, hold=gate.folder)
+    def start(cluster, edge="rebalance"):
+        job = client.submit(cluster, "sourced", RESTARTS, rows=40_000, hold=gate.folder, edge=edge)
         until(lambda: gate.arrivals() >= 4 or job.has_ended(), "the consumers to start")
         assert not job.has_ended(), job.failures()
         return job
@@ -50,12 +50,6 @@ def test_a_worker_that_is_killed_while_producers_push_fails_no_task(client, faro
     assert not trap.victim().up
 
 
-def assert_rerun_once(job):
-    (failure,) = job.failures()
-    assert "PartitionLostException: No copy is left of" in failure
-    assert (job.attempts("produce"), job.attempts("consume")) == (TWICE, TWICE)
-
-
 def test_losing_both_copies_reruns_the_producers_once(faro, workers, hold, gate, right_rows):
     job = hold(faro)
     workers.replace()
@@ -63,7 +57,23 @@ def test_losing_both_copies_reruns_the_producers_once(faro, workers, hold, gate,
     gate.open()
 
     assert job.digest() == right_rows
-    assert_rerun_once(job)
+    (failure,) = job.failures()
+    assert "PartitionLostException: No copy is left of" in failure
+    assert f"Job {job.id} has lost the output of 4 task(s)" in faro.log()
+    assert (job.attempts("produce"), job.attempts("consume")) == (TWICE, TWICE)
+
+
+@pytest.mark.slow
+def test_losing_a_pointwise_edge_reruns_each_producer_once_in_a_failover_of_its_own(
+    faro, workers, hold, gate, right_rows
+):
+    job = hold(faro, edge="forward")
+    workers.replace()
+    workers.await_master()
+    gate.open()
+
+    assert job.digest() == right_rows
+    assert (job.attempts("produce"), job.attempts("consume")) == (TWICE, TWICE)
 
 
 @pytest.mark.slow
@@ -84,13 +94,11 @@ def test_damage_to_both_copies_reruns_the_producer_and_not_just_its_consumer(far
 
 
 @pytest.mark.slow
-def test_resets_during_reads_of_many_inputs_with_one_io_thread_and_few_buffers(client, own, start_flink, workers):
+def test_resets_during_reads_of_many_inputs_with_one_slot_and_two_network_buffers(client, own, start_flink, workers):
     sparing = {
         "taskmanager.numberOfTaskSlots": 1,
         "taskmanager.memory.network.min": "64kb",
         "taskmanager.memory.network.max": "64kb",
-        "taskmanager.network.netty.client.numThreads": 1,
-        "taskmanager.network.netty.server.numThreads": 1,
     }
     arguments = {"settings": {"parallelism.default": 1}, "rows": 3_000, "edges": 12}
     want = client.submit(own, "fan", **arguments).digest()
@@ -145,7 +153,7 @@ def test_results_go_to_flinks_own_shuffle_when_no_worker_is_usable(
     version, client, own, start_flink, workers, right_rows
 ):
     workers.stop()
-    cluster = start_flink({"faro.fallback": True})
+    cluster = start_flink({"faro.fallback": True, "taskmanager.network.sort-shuffle.min-buffers": 32})
 
     assert client.submit(cluster, "staged", rows=40_000).digest() == right_rows
     assert "goes to Flink's own shuffle" in cluster.log()
@@ -166,6 +174,6 @@ def test_results_go_to_flinks_own_shuffle_when_no_worker_is_usable(
 @pytest.mark.slow
 def test_a_job_fails_when_no_worker_is_usable_and_there_is_no_fallback(client, start_flink, workers):
     workers.stop()
-    job = client.submit(start_flink({"faro.worker.wait": "1s"}), "staged", rows=100)
+    job = client.submit(start_flink({"pekko.ask.timeout": "5s"}), "staged", rows=100)
     assert job.wait() == "FAILED"
-    assert "faro.fallback is false" in job.failures()[0]
+    assert "faro.fallback is false" in job.cause()

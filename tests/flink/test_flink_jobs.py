@@ -79,7 +79,7 @@ def test_dataset_api_with_range_partitioning_an_iteration_and_producers_that_fin
 
 
 @pytest.mark.slow
-def test_a_skewed_join_that_the_scheduler_splits_or_broadcasts(both):
+def test_a_skewed_join_that_the_scheduler_may_split_or_broadcast(both):
     text = """SELECT a.k, a.v, b.w FROM (SELECT IF(MOD(f0, 10) = 0, MOD(f0, 1000), 7) AS k, f0 AS v FROM numbers) a
               JOIN (SELECT f0 AS k, CONCAT('the number ', CAST(f0 AS STRING)) AS w FROM numbers WHERE f0 < 1000) b
               ON a.k = b.k"""

@@ -34,9 +34,9 @@ def test_two_clusters_with_one_job_id_read_their_own_rows(client, own, start_fli
     assert {seed: job.digest() for seed, job in jobs.items()} == want
 
 
-def test_five_hundred_jobs_leave_nothing_behind_and_pin_no_task_manager(client, start_flink):
+def test_five_hundred_jobs_leave_nothing_behind(client, start_flink):
     forgetful = {"jobstore.type": "Memory", "jobstore.max-capacity": 10, "completed-application-store.max-capacity": 10}
-    cluster = start_flink(forgetful | {"resourcemanager.taskmanager-timeout": "3s"})
+    cluster = start_flink(forgetful)
 
     def run(jobs):
         for _ in range(jobs // 2):
@@ -65,13 +65,11 @@ def test_a_task_manager_is_free_of_a_job_whose_output_it_wrote(client, start_fli
 
 
 def test_two_hundred_writers_and_gates_stay_within_the_task_managers_size(version, client, start_flink):
-    # With the whole heap resident, what is left of the process's size is all that native code may use.
+    # The whole heap is resident, and so are the network buffers.
     cluster = start_flink(jvm_flags=[*flink.QUICK, "-XX:+AlwaysPreTouch"])
     process = cluster.task_managers[0].popen.pid
-    client.submit(cluster, "staged", rows=1000).digest()
-    before = peak_mib(process)
 
     job = client.submit(cluster, "fan", {"parallelism.default": 2}, rows=12_000, edges=100)
     assert job.digest(within_s=200)["fan.rows"] == 1_200_000
-    # What Flink sets aside by default for its batch shuffle, and for native code.
-    assert peak_mib(process) - before < 64 + 192
+    # The process's size, less the managed memory that this job does not use.
+    assert peak_mib(process) < 1728 - 512

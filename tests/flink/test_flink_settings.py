@@ -118,4 +118,4 @@ def test_secured_workers_refuse_a_cluster_without_credentials_and_fallback_does_
         with flink.cluster(version, settings) as cluster:
             job = client.submit(cluster, "staged", rows=10)
             assert job.wait() == "FAILED"
-            assert "credentials" in job.failures()[0]
+            assert "credentials" in job.cause()

@@ -1,9 +1,16 @@
 package faro.flink;
 
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import java.util.Optional;
 import org.apache.flink.runtime.clusterframework.types.ResourceID;
+import org.apache.flink.runtime.executiongraph.ExecutionAttemptID;
 import org.apache.flink.runtime.io.network.partition.ResultPartitionID;
+import org.apache.flink.runtime.jobgraph.IntermediateResultPartitionID;
 import org.apache.flink.runtime.shuffle.ShuffleDescriptor;
+import org.apache.flink.shaded.netty4.io.netty.buffer.ByteBuf;
+import org.apache.flink.shaded.netty4.io.netty.buffer.Unpooled;
 
 /** One attempt's output on Faro's workers. It is tied to no TaskManager, so it outlives the one that wrote it. */
 final class FaroShuffleDescriptor implements ShuffleDescriptor {
@@ -11,7 +18,9 @@ final class FaroShuffleDescriptor implements ShuffleDescriptor {
 
     final Exchange exchange;
     final long attempt;
-    private final ResultPartitionID id;
+
+    /** Serialized as plain bytes. Every consumer reads every descriptor, and as objects this is most of that work. */
+    private transient ResultPartitionID id;
 
     FaroShuffleDescriptor(ResultPartitionID id, Exchange exchange, long attempt) {
         this.id = id;
@@ -41,5 +50,23 @@ final class FaroShuffleDescriptor implements ShuffleDescriptor {
     @Override
     public String toString() {
         return id + " (attempt " + attempt + " in Faro's shuffle " + exchange.id + ")";
+    }
+
+    private void writeObject(ObjectOutputStream out) throws IOException {
+        out.defaultWriteObject();
+        ByteBuf bytes = Unpooled.buffer();
+        id.getPartitionId().writeTo(bytes);
+        id.getProducerId().writeTo(bytes);
+        out.writeInt(bytes.readableBytes());
+        bytes.readBytes(out, bytes.readableBytes());
+    }
+
+    private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
+        in.defaultReadObject();
+        byte[] array = new byte[in.readInt()];
+        in.readFully(array);
+        ByteBuf bytes = Unpooled.wrappedBuffer(array);
+        id = new ResultPartitionID(
+                IntermediateResultPartitionID.fromByteBuf(bytes), ExecutionAttemptID.fromByteBuf(bytes));
     }
 }

@@ -34,7 +34,7 @@ final class FaroShuffleMaster implements ShuffleMaster<ShuffleDescriptor> {
         this.settings = settings;
         this.netty = netty;
         this.client = settings.openClient(0, 1);
-        this.results = new Results(client);
+        this.results = new Results(client, settings.placingPatience());
     }
 
     @Override

@@ -1,6 +1,7 @@
 package faro.flink;
 
 import faro.core.Client;
+import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -11,6 +12,7 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.IllegalConfigurationException;
 import org.apache.flink.configuration.JobManagerOptions;
 import org.apache.flink.configuration.NettyShuffleEnvironmentOptions;
+import org.apache.flink.configuration.RpcOptions;
 import org.apache.flink.configuration.SecurityOptions;
 import org.apache.flink.configuration.TaskManagerOptions;
 import org.apache.flink.runtime.util.EnvironmentInformation;
@@ -50,19 +52,27 @@ final class FlinkSettings {
                 System.getProperty("user.name", ""));
     }
 
+    /** A little less than Flink waits for a partition to be registered. */
+    Duration placingPatience() {
+        return configuration
+                .get(RpcOptions.ASK_TIMEOUT_DURATION)
+                .multipliedBy(4)
+                .dividedBy(5);
+    }
+
     boolean asksForJobRecovery() {
         return configuration.get(BatchExecutionOptions.JOB_RECOVERY_ENABLED);
     }
 
     /**
      * The bytes of a TaskManager that Faro may fill: what Flink sets aside for its own batch shuffle and allocates only
-     * when that runs, and half of what it sets aside for native code.
+     * when that runs, and a quarter of what it sets aside for native code. Frugal writers and readers use more of that.
      */
     long nativeMemory() {
         return configuration
                         .get(TaskManagerOptions.NETWORK_BATCH_SHUFFLE_READ_MEMORY)
                         .getBytes()
-                + configuration.get(TaskManagerOptions.JVM_OVERHEAD_MIN).getBytes() / 2;
+                + configuration.get(TaskManagerOptions.JVM_OVERHEAD_MIN).getBytes() / 4;
     }
 
     private Map<String, String> own() {

@@ -1,6 +1,7 @@
 package faro.flink;
 
 import faro.core.Client;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -9,13 +10,19 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.runtime.io.network.partition.ResultPartitionID;
 import org.apache.flink.runtime.jobgraph.IntermediateDataSetID;
 import org.apache.flink.runtime.shuffle.JobShuffleContext;
 import org.apache.flink.runtime.shuffle.PartitionDescriptor;
+import org.apache.flink.util.FlinkRuntimeException;
 import org.apache.flink.util.concurrent.ExecutorThreadFactory;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -32,6 +39,9 @@ final class Results {
 
     private final Client client;
 
+    /** How long placing a result may take. */
+    private final Duration patience;
+
     /** Placing a result may wait for workers, which a job's main thread must not. */
     private final ExecutorService placing = Executors.newCachedThreadPool(new ExecutorThreadFactory("faro-placing"));
 
@@ -40,7 +50,8 @@ final class Results {
     private long nextShuffle;
     private long nextAttempt;
 
-    Results(Client client) {
+    Results(Client client, Duration patience) {
+        this.patience = patience;
         this.client = client;
     }
 
@@ -85,7 +96,7 @@ final class Results {
         result.attempts.remove(number);
         if (result.attempts.isEmpty()) {
             result.job.results.remove(result.id);
-            result.exchange.thenRun(() -> client.unregister(result.shuffle));
+            result.exchange.whenComplete((placed, failure) -> client.unregister(result.shuffle));
         }
     }
 
@@ -122,18 +133,35 @@ final class Results {
                 shuffle,
                 CompletableFuture.supplyAsync(
                         () -> {
-                            Optional<Exchange> exchange = Exchange.register(client, shuffle, first);
+                            Optional<Exchange> exchange = registerInTime(shuffle, first);
+                            String fate = exchange.isPresent()
+                                    ? "is Faro's shuffle"
+                                    : "goes to Flink's own shuffle, as no worker is usable for shuffle";
                             LOG.info(
                                     "Result {} of job {} {} {}",
                                     first.getResultId(),
                                     job.context.getJobId(),
-                                    exchange.isPresent()
-                                            ? "is Faro's shuffle"
-                                            : "goes to Flink's own shuffle, as no worker is usable for shuffle",
+                                    fate,
                                     shuffle);
                             return exchange;
                         },
                         placing));
+    }
+
+    private Optional<Exchange> registerInTime(long shuffle, PartitionDescriptor first) {
+        Future<Optional<Exchange>> registering = placing.submit(() -> Exchange.register(client, shuffle, first));
+        try {
+            return registering.get(patience.toMillis(), TimeUnit.MILLISECONDS);
+        } catch (ExecutionException e) {
+            throw new CompletionException(e.getCause());
+        } catch (TimeoutException | InterruptedException e) {
+            registering.cancel(true);
+            if (client.fallsBack()) {
+                return Optional.empty();
+            }
+            throw new FlinkRuntimeException("No worker of faro.cluster was usable within " + patience.toMillis()
+                    + " ms, which is what pekko.ask.timeout leaves, and faro.fallback is false");
+        }
     }
 
     private static final class Job {

@@ -38,6 +38,9 @@ final class StreamJobs {
             case "staged":
                 staged();
                 break;
+            case "sourced":
+                sourced();
+                break;
             case "fan":
                 fan();
                 break;
@@ -114,6 +117,18 @@ final class StreamJobs {
                 .partitionCustom(Math::floorMod, record -> record[0] << 8 ^ record[1])
                 .map(Hold.atStart(arguments.text("hold")), BYTES)
                 .name("consume");
+        Digest.end(read, "staged", Of.RECORDS, Arrays::hashCode);
+    }
+
+    /** The records of {@link #staged} from producers that have no input, so that each is rerun only for itself. */
+    private void sourced() {
+        DataStream<byte[]> records = env.fromSequence(0, rows - 1)
+                .map(number -> Generator.noise(number, 100), BYTES)
+                .name("produce");
+        DataStream<byte[]> read = (arguments.text("edge").equals("forward") ? records.forward() : records.rebalance())
+                .map(Hold.atStart(arguments.text("hold")), BYTES)
+                .name("consume")
+                .startNewChain();
         Digest.end(read, "staged", Of.RECORDS, Arrays::hashCode);
     }
 
