@@ -153,6 +153,7 @@ $(ZOOKEEPER): harness/zookeeper-server/pom.xml
 	@touch $@
 
 .build/hadoop-%/installed: harness/hadoop-jars/pom.xml
+	rm -rf $(@D)
 	mvn -q -B -f $< dependency:copy-dependencies -DoutputDirectory="$(abspath $(@D))" \
 		-Dhadoop.version=$(patsubst client-%,%,$*) $(if $(filter client-%,$*),-Dhadoop.artifact=hadoop-client-runtime)
 	@touch $@

@@ -54,7 +54,7 @@ YARN = {
     "yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms": "100",
     "yarn.scheduler.minimum-allocation-mb": "128",
     "yarn.scheduler.capacity.maximum-am-resource-percent": "1",
-    "yarn.nodemanager.disk-health-checker.enable": "false",
+    "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage": "100",
     "yarn.nodemanager.delete.debug-delay-sec": "3600",
     "yarn.nodemanager.vmem-check-enabled": "false",
     "yarn.nodemanager.pmem-check-enabled": "true",
@@ -169,14 +169,15 @@ class Hadoop:
     def terasort_tool(self, name: str, conf: Mapping[str, str], *arguments: object, on_yarn: bool = False) -> None:
         """Runs TeraGen, TeraChecksum, TeraSort or TeraValidate."""
         tool = getattr(self.jvm.org.apache.hadoop.examples.terasort, name)()
-        tool.setConf(self._configuration(conf, on_yarn))
+        # Without HDFS, a task looks in the job's working directory for the keys that TeraSort leaves by its output.
+        tool.setConf(self._configuration({"mapreduce.job.working.dir": str(arguments[-1]), **conf}, on_yarn))
         words = self.jvm.org.apache.hadoop.util.StringUtils.getStrings(",".join(map(str, arguments)))
         if tool.run(words):
             raise RuntimeError(f"{name} failed: {self.log()[-3000:]}")
 
-    def teragen(self, records: int, files: int, folder: Path) -> str:
+    def teragen(self, records: int, folder: Path) -> str:
         """Writes TeraSort's input, and returns the checksum of its records."""
-        self.terasort_tool("TeraGen", {"mapreduce.job.maps": str(files)} | SIDE_BY_SIDE, records, folder)
+        self.terasort_tool("TeraGen", {}, records, folder)
         return self._terasort_report(folder, "TeraChecksum")[0].strip()
 
     def teravalidate(self, folder: Path) -> str:
@@ -191,6 +192,26 @@ class Hadoop:
         hadoop = self.jvm.org.apache.hadoop
         file, conf = self.jvm.java.io.File(str(tokens)), hadoop.conf.Configuration()
         return bytes(hadoop.security.Credentials.readTokenStorageFile(file, conf).getSecretKey(hadoop.io.Text(name)))
+
+    def start_yarn(self) -> None:
+        """Starts the mini-cluster now, and not with the first job that needs it."""
+        self._configuration({}, on_yarn=True)
+
+    @functools.cached_property
+    def _yarn(self) -> Any:
+        """The settings of a mini-cluster, which starts at first use. Jobs bring Faro's jar as `-libjars` would."""
+        cluster = self.jvm.org.apache.hadoop.mapreduce.v2.MiniMRYarnCluster("yarn", 1)
+        cluster.init(self._configuration(YARN | {"yarn.app.mapreduce.am.staging-dir": f"{self.home}/apps"}, False))
+        cluster.start()
+        conf = self.jvm.org.apache.hadoop.mapred.JobConf(cluster.getConfig())
+        conf.set("yarn.is.minicluster", "false")
+        conf.set("mapreduce.application.classpath", ",".join(map(str, self._class_path)))
+        conf.set("tmpjars", self._jar.as_uri())
+        # A jar that is already on the cluster's file system is not copied to where the wildcard would look.
+        conf.set("mapreduce.client.libjars.wildcard", "false")
+        if self.jvm.org.apache.hadoop.util.VersionInfo.getVersion().startswith("3.3."):
+            conf.set("yarn.app.mapreduce.am.admin-command-opts", f"-XX:+IgnoreUnrecognizedVMOptions {OPEN_JAVA_LANG}")
+        return conf
 
     def _terasort_report(self, folder: Path, tool: str) -> list[str]:
         report = self.new_folder()
@@ -212,22 +233,6 @@ class Hadoop:
             "mapreduce.client.completion.pollinterval": "20",
             "mapreduce.client.genericoptionsparser.used": "true",
         }
-
-    @functools.cached_property
-    def _yarn(self) -> Any:
-        """The settings of a mini-cluster, which starts at first use. Jobs bring Faro's jar as `-libjars` would."""
-        cluster = self.jvm.org.apache.hadoop.mapreduce.v2.MiniMRYarnCluster("yarn", 1)
-        cluster.init(self._configuration(YARN | {"yarn.app.mapreduce.am.staging-dir": f"{self.home}/apps"}, False))
-        cluster.start()
-        conf = self.jvm.org.apache.hadoop.mapred.JobConf(cluster.getConfig())
-        conf.set("yarn.is.minicluster", "false")
-        conf.set("mapreduce.application.classpath", ",".join(map(str, self._class_path)))
-        conf.set("tmpjars", self._jar.as_uri())
-        # A jar that is already on the cluster's file system is not copied to where the wildcard would look.
-        conf.set("mapreduce.client.libjars.wildcard", "false")
-        if self.jvm.org.apache.hadoop.util.VersionInfo.getVersion().startswith("3.3."):
-            conf.set("yarn.app.mapreduce.am.admin-command-opts", f"-XX:+IgnoreUnrecognizedVMOptions {OPEN_JAVA_LANG}")
-        return conf
 
 
 @contextlib.contextmanager

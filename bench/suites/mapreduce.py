@@ -1,10 +1,11 @@
-"""Hadoop's own TeraSort and WordCount examples, under Hadoop's own shuffle and under Faro with two copies.
+"""Hadoop's TeraSort and WordCount examples and a secondary sort, under Hadoop's own shuffle and Faro with two copies.
 
-They run on the local runner, two tasks at a time, with Hadoop's default of 100 MiB for a map's sort and the memory of
-default containers. There Hadoop's reducers read map output straight from its files. Each job is timed after a smaller
-run of itself. TeraSort has 1 GB, and its output is validated. WordCount has 200 MB of words drawn by Zipf's law from a
-million, and a combiner. The jobs named `yarn-` run on a mini-cluster instead, a JVM for each task, and only when
-`--only` asks for them.
+They run on the local runner, two tasks at a time, with four reducers, Hadoop's default of 100 MiB for a map's sort and
+the memory of default containers. There Hadoop's reducers read map output straight from its files, uncompressed, and
+Hadoop's native library is not loaded. Each job is timed after a smaller run of itself. TeraSort has 1 GB, and its
+output is validated. WordCount has 24 million words drawn by Zipf's law from a million, and a combiner. The secondary
+sort has 4 million records, whose order only the JVM knows. `--only yarn-terasort` and the like run a job on a
+mini-cluster instead, where each task starts a JVM.
 """
 
 import contextlib
@@ -23,19 +24,23 @@ from bench.model import Figure, Options, Result, Suite
 from bench.rig import FARO, HADOOP
 from harness import systems
 from harness.hadoop import SIDE_BY_SIDE, Hadoop, faro_settings, launch
+from harness.stations import SECONDARY_SORT, write_readings
 from harness.words import REDUCERS
 
 TERASORT_RECORDS = 10_000_000
 WORDS, VOCABULARY = 24_000_000, 1_000_000
-FILES = 8
+READINGS = 4_000_000
+FILES = 10
 WARM_UP = 0.1
 
 BASE = SIDE_BY_SIDE | {
     REDUCERS: "4",
-    # HDFS's block. Each map's output then fits Hadoop's buffer, so it is spilled once and never merged.
+    # Each map's output then fits Hadoop's buffer, so it is spilled once and never merged.
     "mapreduce.input.fileinputformat.split.minsize": str(64 << 20),
     # What a default container's heap would be. Without it each reducer takes the whole JVM's heap for its own.
     "mapreduce.reduce.memory.totalbytes": str(820 << 20),
+    "mapreduce.map.java.opts": "",
+    "mapreduce.reduce.java.opts": "",
     "mapreduce.map.speculative": "false",
     "mapreduce.reduce.speculative": "false",
     "mapreduce.job.running.map.limit": "2",
@@ -55,7 +60,7 @@ class Workload:
 
 def terasort(hadoop: Hadoop, conf: dict[str, str], scale: float, on_yarn: bool) -> Workload:
     source = hadoop.new_folder()
-    checksum = hadoop.teragen(int(TERASORT_RECORDS * scale), FILES, source)
+    checksum = hadoop.teragen(int(TERASORT_RECORDS * scale), source)
 
     def run() -> Path:
         target = hadoop.new_folder()
@@ -92,10 +97,18 @@ def word_count(hadoop: Hadoop, conf: dict[str, str], scale: float, on_yarn: bool
         "mapreduce.job.output.value.class": "org.apache.hadoop.io.IntWritable",
     }
 
-    def check(target: Path) -> str:
-        return hashlib.sha256(b"\0".join(part.read_bytes() for part in sorted(target.glob("part-*")))).hexdigest()
+    return Workload(lambda: hadoop.submit(classes | conf, source, on_yarn).output_folder(), hash_parts)
 
-    return Workload(lambda: hadoop.submit(classes | conf, source, on_yarn).output_folder(), check)
+
+def secondary_sort(hadoop: Hadoop, conf: dict[str, str], scale: float, on_yarn: bool) -> Workload:
+    source = hadoop.new_folder()
+    source.mkdir(parents=True)
+    write_readings(source, FILES, int(READINGS * scale) // FILES)
+    return Workload(lambda: hadoop.submit(SECONDARY_SORT | conf, source, on_yarn).output_folder(), hash_parts)
+
+
+def hash_parts(target: Path) -> str:
+    return hashlib.sha256(b"\0".join(part.read_bytes() for part in sorted(target.glob("part-*")))).hexdigest()
 
 
 def measure(workload: Workload, runs: int) -> tuple[str, dict[Figure, float]]:
@@ -115,7 +128,7 @@ def measure(workload: Workload, runs: int) -> tuple[str, dict[Figure, float]]:
 
 
 def run(system: str, options: Options) -> Iterator[Result]:
-    jobs = {"terasort": terasort, "wordcount": word_count}
+    jobs = {"terasort": terasort, "wordcount": word_count, "secondary-sort": secondary_sort}
     names = [*filter(options.wants, jobs), *(f"yarn-{name}" for name in jobs if f"yarn-{name}" in options.only)]
     for name in names:
         on_yarn, prepare = name not in jobs, jobs[name.removeprefix("yarn-")]
@@ -125,7 +138,10 @@ def run(system: str, options: Options) -> Iterator[Result]:
                 workers = running.enter_context(systems.faro(dist=options.dist)).servers
                 conf |= faro_settings((worker.address for worker in workers), master_options="-Xmx1g")
             hadoop = running.enter_context(launch(options="-Xmx2g", dist=options.dist))
-            prepare(hadoop, conf, options.scale * WARM_UP, on_yarn).run()
+            if on_yarn:
+                hadoop.start_yarn()
+            else:
+                prepare(hadoop, conf, options.scale * WARM_UP, on_yarn).run()
             yield Result(name, *measure(prepare(hadoop, conf, options.scale, on_yarn), options.runs or 1))
 
 

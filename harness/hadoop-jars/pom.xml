@@ -18,7 +18,24 @@
       <artifactId>${hadoop.artifact}</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
-    <!-- The mini-cluster refers to one or the other. -->
+    <!-- For 3.4, Maven would pick one older than the rest of Jackson needs. -->
+    <dependency>
+      <groupId>com.fasterxml.jackson.core</groupId>
+      <artifactId>jackson-core</artifactId>
+      <version>2.18.6</version>
+    </dependency>
+    <!-- The shaded client has nothing to log with. -->
+    <dependency>
+      <groupId>org.slf4j</groupId>
+      <artifactId>slf4j-reload4j</artifactId>
+      <version>1.7.36</version>
+    </dependency>
+    <!-- Each version's mini-cluster refers to some of these three. -->
+    <dependency>
+      <groupId>org.mockito</groupId>
+      <artifactId>mockito-core</artifactId>
+      <version>2.28.2</version>
+    </dependency>
     <dependency>
       <groupId>org.junit.jupiter</groupId>
       <artifactId>junit-jupiter-api</artifactId>

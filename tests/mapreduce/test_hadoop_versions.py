@@ -12,14 +12,12 @@ pytestmark = pytest.mark.slow
 JAVA_8 = str(ROOT / ".build/jdk-8/bin/java")
 
 
-@pytest.mark.parametrize(
-    ("version", "java"), [("client-3.3.0", JAVA_8), ("3.3.6", "java"), ("3.4.1", "java"), ("client-3.5.0", "java")]
-)
-def test_both_sorts_and_both_apis_run_locally(faro, many_words, version, java):
+@pytest.mark.parametrize("version", ["client-3.3.0", "3.3.6", "3.4.1", "client-3.5.0"])
+def test_both_sorts_and_both_apis_run_locally(faro, many_words, version):
     encrypted = {"mapreduce.job.encrypted-intermediate-data": "true"}
-    with launch(version, java=java) as hadoop:
+    with launch(version, java=JAVA_8 if version == "client-3.3.0" else "java") as hadoop:
         many_words.assert_counted_by(hadoop.submit(OLD_API_COUNT | faro | LITTLE_MEMORY, many_words.folder))
-        conf = COUNT | COMBINER | BACKWARDS | faro | LITTLE_MEMORY | (encrypted if version != "client-3.3.0" else {})
+        conf = COUNT | COMBINER | BACKWARDS | faro | LITTLE_MEMORY | encrypted
         many_words.assert_counted_by(hadoop.submit(conf, many_words.folder), backwards=True)
 
 

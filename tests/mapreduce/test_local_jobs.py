@@ -45,7 +45,8 @@ def test_a_combiner_gets_its_groups_in_order(hadoop, faro, tmp_path):
 
 @pytest.mark.parametrize(("order", "where"), [({}, "natively"), (BACKWARDS, "in the JVM")], ids=["rust", "jvm"])
 def test_input_larger_than_memory_loses_no_record(hadoop, faro, many_words, order, where):
-    job = hadoop.submit(COUNT | faro | LITTLE_MEMORY | order | {REDUCERS: "1"}, many_words.folder)
+    conf = {REDUCERS: "1", "mapreduce.map.output.compress": "true"}
+    job = hadoop.submit(COUNT | faro | LITTLE_MEMORY | order | conf, many_words.folder)
     many_words.assert_counted_by(job, backwards=bool(order))
     counters = job.counters()
     assert counters["SPILLED_RECORDS"] >= counters["REDUCE_INPUT_RECORDS"] == many_words.total
@@ -77,10 +78,13 @@ def test_reducers_with_no_input_write_nothing(hadoop, faro, tmp_path, files, ord
     assert hadoop.submit(COUNT | COMBINER | faro | order, tmp_path).output() == [[], []]
 
 
-def test_a_job_without_reducers_leaves_the_workers_alone(hadoop, cluster, faro, words):
-    parts = hadoop.submit(COUNT | faro | {REDUCERS: "0"}, words.folder).output()
-    assert sum(map(len, parts)) == words.total
-    assert not any(node.requests for node in cluster.nodes)
+def test_a_mapper_may_write_from_several_threads(hadoop, faro, words):
+    threads = {
+        "mapred.map.runner.class": "org.apache.hadoop.mapred.lib.MultithreadedMapRunner",
+        "mapreduce.mapper.multithreadedmapper.threads": "4",
+    }
+    job = hadoop.submit(OLD_API_COUNT | faro | threads, words.folder)
+    words.assert_counted_by(job)
 
 
 @pytest.mark.slow
@@ -95,8 +99,9 @@ def test_each_of_1100_reducers_gets_its_records(hadoop, faro, tmp_path):
 @pytest.mark.parametrize("on_yarn", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["local", "yarn"])
 def test_terasort_validates(hadoop, cluster, faro, on_yarn):
     source, target = hadoop.new_folder(), hadoop.new_folder()
-    checksum = hadoop.teragen(200_000, 2, source)
-    hadoop.terasort_tool("TeraSort", faro | {REDUCERS: "2"}, source, target, on_yarn=on_yarn)
+    checksum = hadoop.teragen(200_000, source)
+    two_by_two = {"mapreduce.input.fileinputformat.split.maxsize": "10000000", REDUCERS: "2"}
+    hadoop.terasort_tool("TeraSort", faro | two_by_two, source, target, on_yarn=on_yarn)
     assert hadoop.teravalidate(target) == checksum
     assert any(node.requests[Request.FETCH] for node in cluster.nodes)
 

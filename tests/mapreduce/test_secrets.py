@@ -1,6 +1,8 @@
 """Hadoop's settings for encryption are honoured, and workers that demand credentials serve jobs that have them."""
 
+import base64
 import contextlib
+import re
 from pathlib import Path
 
 import pytest
@@ -71,7 +73,7 @@ def test_on_yarn_the_handle_is_only_in_the_tasks_credentials(hadoop, script, man
         job = hadoop.submit(script.conf | BACKWARDS | conf, many_words.folder, on_yarn=True)
         script.await_arrival(job, "r_000000_0")
         (reducer,) = job.processes("_r_000000_0")
-        handle = hadoop.secret_key(Path(reducer.cwd(), "container_tokens"), "faro.shuffle")
+        handle = hadoop.secret_key(Path(reducer.cwd(), "container_tokens"), f"faro.shuffle.{job.id}")
         settings = Path(reducer.cwd(), "job.xml").read_text()
         spills = [path.read_bytes() for path in hadoop.home.glob("**/faro-spill-*")]
         script.release()
@@ -80,6 +82,6 @@ def test_on_yarn_the_handle_is_only_in_the_tasks_credentials(hadoop, script, man
         assert spills
         assert not any(MARKER.encode() in spill for spill in spills)
         assert len(handle) > 100
-        secrets = {handle[-32:].hex(), *system.credentials.secrets()}
+        assert set(re.findall(r"<name>(faro\..*?)<", settings)) == {key for key in conf if key.startswith("faro.")}
+        secrets = {handle.hex(), base64.b64encode(handle).decode(), *system.credentials.secrets()}
         assert not any(secret in text for secret in secrets for text in (settings, job.log()))
-        assert "faro.shuffle" not in settings

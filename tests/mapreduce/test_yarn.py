@@ -1,12 +1,17 @@
 """On a YARN mini-cluster, where every task is a JVM and the application master runs Faro's master."""
 
+import contextlib
+from concurrent.futures import ThreadPoolExecutor, wait
+
+import psutil
 import pytest
 
 from harness.hadoop import AM_OPTIONS, CONSUMER
 from harness.proxy import Request
+from harness.servers import peak_mib
 from harness.stations import SECONDARY_SORT, write_readings
 from harness.waiting import until
-from harness.words import COMBINER, COUNT, REDUCERS
+from harness.words import COMBINER, COUNT, REDUCERS, Words
 
 ONE_REDUCER = {REDUCERS: "1"}
 
@@ -49,6 +54,17 @@ def test_word_count_with_a_killed_worker_runs_no_task_twice(hadoop, cluster, far
 
 
 @pytest.mark.slow
+def test_a_reducer_that_finds_its_input_lost_twice_makes_way_for_another(hadoop, cluster, faro, script, tmp_path):
+    words = Words(tmp_path, maps=1, words_per_map=1000, vocabulary=100)
+    cluster.trap(lambda frame: frame.asks(Request.FETCH), lambda *_: cluster.replace())
+    cluster.trap(lambda frame: frame.asks(Request.FETCH) and len(script.arrivals()) > 1, lambda *_: cluster.replace())
+    job = hadoop.submit(script.conf | faro | ONE_REDUCER, words.folder, on_yarn=True)
+    words.assert_counted_by(job)
+    assert script.arrivals() == {"m_000000_0", "m_000000_1", "m_000000_2", "r_000000_1"}
+    assert "has twice found its input lost" in job.diagnostics()
+
+
+@pytest.mark.slow
 def test_secondary_sort_on_yarn(hadoop, faro, tmp_path):
     expected = write_readings(tmp_path, maps=2, per_map=20_000)
     assert hadoop.submit(SECONDARY_SORT | faro, tmp_path, on_yarn=True).output() == expected
@@ -58,7 +74,13 @@ def test_secondary_sort_on_yarn(hadoop, faro, tmp_path):
 def test_only_the_winners_of_failed_and_speculated_maps_are_read(hadoop, cluster, faro, script, words):
     script.order("m_000000_0", "poison", "hold")
     script.order("m_000001_0", "poison", "fail")
-    pushes = cluster.trap(lambda frame: frame.asks(Request.PUSH), lambda *_: None)
+    # Only poison fills a buffer, so a map that has not finished pushes nothing else.
+    pushes = cluster.trap(
+        lambda frame: (
+            frame.asks(Request.PUSH) and not frame.pushes_from_map(1) and "m_000000_1" not in script.arrivals()
+        ),
+        lambda *_: None,
+    )
     speculation = {
         "mapreduce.map.speculative": "true",
         "mapreduce.job.speculative.retry-after-no-speculate": "200",
@@ -159,9 +181,18 @@ def test_a_container_whose_heap_is_full_has_room_for_faro(hadoop, faro):
     """YARN kills a container of the default 1 GiB that holds more, and here all of the default heap is resident."""
     whole_heap = "-Xms820m -XX:+AlwaysPreTouch -XX:+UseG1GC"
     conf = {"mapreduce.map.java.opts": whole_heap, "mapreduce.reduce.java.opts": whole_heap}
-    once = {"mapreduce.map.maxattempts": "1", "mapreduce.reduce.maxattempts": "1"}
-    source, target = hadoop.new_folder(), hadoop.new_folder()
-    checksum = hadoop.teragen(4_000_000, 2, source)
-    whole_files = {"mapreduce.input.fileinputformat.split.minsize": str(1 << 30)}
-    hadoop.terasort_tool("TeraSort", faro | conf | once | whole_files | ONE_REDUCER, source, target, on_yarn=True)
+    one_map = {"mapreduce.input.fileinputformat.split.minsize": str(1 << 30)}
+    source, target, peaks = hadoop.new_folder(), hadoop.new_folder(), {}
+    checksum = hadoop.teragen(4_000_000, source)
+    with ThreadPoolExecutor() as beside:
+        settings = faro | conf | one_map | ONE_REDUCER
+        sort = beside.submit(hadoop.terasort_tool, "TeraSort", settings, source, target, on_yarn=True)
+        while not wait([sort], timeout=0.1).done:
+            for process in hadoop.process.children(recursive=True):
+                with contextlib.suppress(psutil.Error, OSError, IndexError):
+                    if "-Xms820m" in process.cmdline():
+                        peaks[process.cmdline()[-2]] = peak_mib(process.pid)
+        sort.result()
     assert hadoop.teravalidate(target) == checksum
+    assert len(peaks) == 2
+    assert all(820 < peak < 1024 for peak in peaks.values()), peaks

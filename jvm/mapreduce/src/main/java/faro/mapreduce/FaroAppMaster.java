@@ -33,8 +33,9 @@ public final class FaroAppMaster {
 
     public static void main(String[] args) throws Exception {
         int last = args.length - 1;
-        if (last > 0) {
-            System.exit(relaunch(Arrays.asList(args).subList(0, last), args[last]));
+        List<String> options = Arrays.asList(args).subList(0, last);
+        if (!ManagementFactory.getRuntimeMXBean().getInputArguments().containsAll(options)) {
+            System.exit(relaunch(options, args[last]));
         }
         try {
             startMaster();
@@ -73,11 +74,11 @@ public final class FaroAppMaster {
     private static void startMaster() throws IOException {
         JobConf job = new JobConf(new YarnConfiguration());
         job.addResource(new Path(MRJobConfig.JOB_CONF_FILE));
-        Client client = JobSettings.openClient(job);
-        Runtime.getRuntime().addShutdownHook(new Thread(client::close, "faro-stop"));
+        Client client = JobShuffle.openUntilExit(job);
         if (job.getNumReduceTasks() == 0) {
             return;
         }
+        // Also before a fallback, which must not recover maps that an earlier attempt sent to Faro.
         imposeSettings(job);
         ApplicationId application = ContainerId.fromString(variable(Environment.CONTAINER_ID))
                 .getApplicationAttemptId()
@@ -86,7 +87,7 @@ public final class FaroAppMaster {
         JobShuffle shuffle =
                 JobShuffle.register(client, job, variable(Environment.NM_HOST), jobId, variable(Environment.USER));
         UserGroupInformation.setConfiguration(job);
-        UserGroupInformation.getCurrentUser().addCredentials(shuffle.credentials());
+        UserGroupInformation.getCurrentUser().addCredentials(shuffle.credentials(jobId));
     }
 
     /** They are final, so only what the cluster's own files have made final before them can stand in their way. */

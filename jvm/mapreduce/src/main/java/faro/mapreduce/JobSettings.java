@@ -54,16 +54,20 @@ final class JobSettings {
         return MRConfig.LOCAL_FRAMEWORK_NAME.equals(job.get(MRConfig.FRAMEWORK_NAME, MRConfig.LOCAL_FRAMEWORK_NAME));
     }
 
-    /** The bytes that one task's writer or sorter may hold outside the heap. */
+    /** The bytes that one task's writer or sorter may hold outside the heap. A child process may need the rest. */
     static long nativeMemory(JobConf job, TaskType type) {
         long beside = (long) job.getMemoryRequired(type) - JobConf.parseMaximumHeapSizeMB(job.getTaskJavaOpts(type));
-        return Math.max(beside * MIB / NATIVE_SHARE, LEAST_NATIVE_MEMORY);
+        return Math.max(Math.min(beside * MIB / NATIVE_SHARE, sortMemory(job)), LEAST_NATIVE_MEMORY);
     }
 
     /** The bytes that one task's {@link KeyTable} may hold. */
     static long heapMemory(JobConf job, TaskType type) {
         long share = Runtime.getRuntime().maxMemory() / HEAP_SHARE / slots(job, type);
-        return Math.min(share, Math.max(1, job.getInt(MRJobConfig.IO_SORT_MB, MRJobConfig.DEFAULT_IO_SORT_MB)) * MIB);
+        return Math.min(share, sortMemory(job));
+    }
+
+    private static long sortMemory(JobConf job) {
+        return Math.max(1, job.getInt(MRJobConfig.IO_SORT_MB, MRJobConfig.DEFAULT_IO_SORT_MB)) * MIB;
     }
 
     /** How many tasks of a type share this JVM. */

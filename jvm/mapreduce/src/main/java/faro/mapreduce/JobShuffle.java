@@ -21,7 +21,6 @@ import org.slf4j.LoggerFactory;
  */
 final class JobShuffle {
     private static final Logger LOG = LoggerFactory.getLogger(JobShuffle.class);
-    private static final Text CREDENTIAL = new Text("faro.shuffle");
     private static final int ID = 0;
 
     /** In place of a handle, says that the job uses Hadoop's own shuffle. */
@@ -54,12 +53,20 @@ final class JobShuffle {
         if (JobSettings.isLocal(job)) {
             return LocalJob.of(task, job).shuffle();
         }
-        byte[] handle = job.getCredentials().getSecretKey(CREDENTIAL);
+        byte[] handle =
+                job.getCredentials().getSecretKey(credentialName(task.getJobID().toString()));
         if (handle == null) {
             throw new FaroException("Faro's master is not running. End " + MRJobConfig.MR_AM_COMMAND_OPTS + " with "
                     + FaroAppMaster.class.getName() + ".");
         }
-        return new JobShuffle(JobSettings.openClient(job), handle, job);
+        return new JobShuffle(openUntilExit(job), handle, job);
+    }
+
+    /** A client that is closed when the JVM ends. */
+    static Client openUntilExit(JobConf job) {
+        Client client = JobSettings.openClient(job);
+        Runtime.getRuntime().addShutdownHook(new Thread(client::close, "faro-stop"));
+        return client;
     }
 
     /** Faro's id for a map's attempt. */
@@ -72,9 +79,14 @@ final class JobShuffle {
     }
 
     /** What {@link #of} needs to find among a task's credentials. */
-    Credentials credentials() {
+    Credentials credentials(String jobId) {
         Credentials credentials = new Credentials();
-        credentials.addSecretKey(CREDENTIAL, shuffle.handle);
+        credentials.addSecretKey(credentialName(jobId), shuffle.handle);
         return credentials;
+    }
+
+    /** A task that submits a job may pass its credentials on, and that job must not take this shuffle for its own. */
+    private static Text credentialName(String jobId) {
+        return new Text("faro.shuffle." + jobId);
     }
 }

@@ -14,7 +14,7 @@ final class RecordSerializer<K, V> {
     /** The key starts here, which leaves room before it for the two lengths. */
     private static final int KEY = 2 * RecordCursor.MAX_VARINT;
 
-    private static final int MAX_END = Integer.MAX_VALUE - 64;
+    private static final int MAX_END = KEY + (1 << 30);
 
     private final Class<K> keyClass;
     private final Class<V> valueClass;

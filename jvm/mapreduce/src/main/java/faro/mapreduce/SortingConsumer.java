@@ -35,6 +35,7 @@ final class SortingConsumer<K, V> implements ShuffleConsumerPlugin<K, V> {
     private Context<K, V> context;
     private Cancellation progress;
     private InputSorter sorter;
+    private boolean hasReportedLoss;
 
     SortingConsumer(JobShuffle shuffle) {
         this.shuffle = shuffle;
@@ -80,6 +81,11 @@ final class SortingConsumer<K, V> implements ShuffleConsumerPlugin<K, V> {
             if (JobSettings.isLocal(context.getJobConf())) {
                 throw new IOException("The local runner cannot run maps again: " + e.getMessage(), e);
             }
+            if (hasReportedLoss) {
+                // The fault may be this node's, and each report uses up an attempt of every map that it names.
+                throw new IOException("This attempt has twice found its input lost: " + e.getMessage(), e);
+            }
+            hasReportedLoss = true;
             LOG.warn("Asking for {} maps to be run again: {}", e.maps().length, e.getMessage());
             context.getFailedShuffleCounter().increment(e.maps().length);
             winners.lose(e.maps());
