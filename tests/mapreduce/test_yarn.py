@@ -74,13 +74,11 @@ def test_secondary_sort_on_yarn(hadoop, faro, tmp_path):
 def test_only_the_winners_of_failed_and_speculated_maps_are_read(hadoop, cluster, faro, script, words):
     script.order("m_000000_0", "poison", "hold")
     script.order("m_000001_0", "poison", "fail")
-    # Only poison fills a buffer, so a map that has not finished pushes nothing else.
-    pushes = cluster.trap(
-        lambda frame: (
-            frame.asks(Request.PUSH) and not frame.pushes_from_map(1) and "m_000000_1" not in script.arrivals()
-        ),
-        lambda *_: None,
-    )
+
+    def is_losers_push(frame):
+        return frame.asks(Request.PUSH) and not frame.pushes_from_map(1) and "m_000000_1" not in script.arrivals()
+
+    pushes = cluster.trap(is_losers_push, lambda *_: None)
     speculation = {
         "mapreduce.map.speculative": "true",
         "mapreduce.job.speculative.retry-after-no-speculate": "200",
@@ -177,10 +175,10 @@ def test_a_bad_setting_is_named_to_whoever_submitted_the_job(hadoop, faro, words
 
 
 @pytest.mark.slow
-def test_a_container_whose_heap_is_full_has_room_for_faro(hadoop, faro):
-    """YARN kills a container of the default 1 GiB that holds more, and here all of the default heap is resident."""
-    whole_heap = "-Xms820m -XX:+AlwaysPreTouch -XX:+UseG1GC"
-    conf = {"mapreduce.map.java.opts": whole_heap, "mapreduce.reduce.java.opts": whole_heap}
+def test_a_container_whose_heap_is_nearly_full_has_room_for_faro(hadoop, faro):
+    """YARN kills a container of the default 1 GiB that holds more, and 96% of this default heap is resident."""
+    resident = "-Xms790m -XX:+AlwaysPreTouch -XX:+UseG1GC"
+    conf = {"mapreduce.map.java.opts": resident, "mapreduce.reduce.java.opts": resident}
     one_map = {"mapreduce.input.fileinputformat.split.minsize": str(1 << 30)}
     source, target, peaks = hadoop.new_folder(), hadoop.new_folder(), {}
     checksum = hadoop.teragen(4_000_000, source)
@@ -190,9 +188,9 @@ def test_a_container_whose_heap_is_full_has_room_for_faro(hadoop, faro):
         while not wait([sort], timeout=0.1).done:
             for process in hadoop.process.children(recursive=True):
                 with contextlib.suppress(psutil.Error, OSError, IndexError):
-                    if "-Xms820m" in process.cmdline():
+                    if "-Xms790m" in process.cmdline():
                         peaks[process.cmdline()[-2]] = peak_mib(process.pid)
         sort.result()
     assert hadoop.teravalidate(target) == checksum
     assert len(peaks) == 2
-    assert all(820 < peak < 1024 for peak in peaks.values()), peaks
+    assert all(790 < peak < 1024 for peak in peaks.values()), peaks

@@ -18,7 +18,10 @@ final class JobSettings {
     /** What a task uses outside the heap even if its container has no room there. */
     private static final long LEAST_NATIVE_MEMORY = 4 * MIB;
 
-    /** The rest of what the heap leaves of a container is for the JVM's own code, threads and collector. */
+    /** Beside a full heap, the JVM's own code, threads and collector take most of a default container's 204 MiB. */
+    private static final long JVM_MIB = 140;
+
+    /** Of the rest, since the collector's needs grow with the heap. */
     private static final int NATIVE_SHARE = 5;
 
     private static final int HEAP_SHARE = 4;
@@ -57,7 +60,7 @@ final class JobSettings {
     /** The bytes that one task's writer or sorter may hold outside the heap. A child process may need the rest. */
     static long nativeMemory(JobConf job, TaskType type) {
         long beside = (long) job.getMemoryRequired(type) - JobConf.parseMaximumHeapSizeMB(job.getTaskJavaOpts(type));
-        return Math.max(Math.min(beside * MIB / NATIVE_SHARE, sortMemory(job)), LEAST_NATIVE_MEMORY);
+        return Math.max(Math.min((beside - JVM_MIB) * MIB / NATIVE_SHARE, sortMemory(job)), LEAST_NATIVE_MEMORY);
     }
 
     /** The bytes that one task's {@link KeyTable} may hold. */

@@ -47,12 +47,12 @@ final class JobSettingsTest {
     @Test
     void nativeMemoryFollowsWhatTheHeapLeavesOfTheContainer() {
         JobConf job = new JobConf();
-        assertEquals(40, JobSettings.nativeMemory(job, TaskType.REDUCE) >> 20);
+        assertEquals(12, JobSettings.nativeMemory(job, TaskType.REDUCE) >> 20);
         job.set(MRJobConfig.REDUCE_MEMORY_MB, "4096");
         job.set(MRJobConfig.REDUCE_JAVA_OPTS, "-server -Xmx2g");
         assertEquals(100, JobSettings.nativeMemory(job, TaskType.REDUCE) >> 20);
         job.set(MRJobConfig.IO_SORT_MB, "1000");
-        assertEquals(409, JobSettings.nativeMemory(job, TaskType.REDUCE) >> 20);
+        assertEquals(381, JobSettings.nativeMemory(job, TaskType.REDUCE) >> 20);
         job.set(MRJobConfig.REDUCE_JAVA_OPTS, "-Xmx5g");
         assertEquals(4, JobSettings.nativeMemory(job, TaskType.REDUCE) >> 20);
     }
