@@ -37,12 +37,13 @@ def assert_names_shuffle_worker_and_cause(failure, cluster):
 
 @pytest.mark.parametrize("fallback", ["true", "false"])
 def test_running_shuffle_with_no_worker_fails_after_the_wait(driver, cluster, start_session, fallback):
-    spark = start_session({**SHORT_WAIT, "spark.faro.fallback": fallback})
+    # A writer that is sent to a worker just before the master misses it gives up by itself within a shorter wait.
+    spark = start_session({"spark.faro.worker.wait": "3s", "spark.faro.fallback": fallback})
     earlier = set(driver.shuffle_files())
     trap = cluster.trap(lambda frame: frame.asks(Request.PUSH), lambda *_: cluster.stop())
     with pytest.raises(Exception, match="no worker is usable") as failure:
         digest(noise(spark, 5000, 2).repartition(3, "w0"))
-    assert 0.5 < time.time() - trap.sprung_at < 15
+    assert 2.5 < time.time() - trap.sprung_at < 15
     assert_names_shuffle_worker_and_cause(failure, cluster)
     assert set(driver.shuffle_files()) <= earlier
     driver.stop_session()

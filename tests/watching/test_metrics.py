@@ -129,5 +129,5 @@ def test_a_worker_with_no_writable_disk_is_alive_and_not_ready():
 
 def test_http_beyond_loopback_is_refused_with_neither_credentials_nor_insecure(tmp_path):
     refused = faro("worker", "--listen", "127.0.0.1:0", "--dir", tmp_path, "--http", "0.0.0.0:0", check=False)
-    assert refused.returncode == 1
+    assert refused.returncode == 2
     assert "--credentials, or --insecure" in refused.stderr
