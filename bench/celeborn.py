@@ -21,6 +21,11 @@ def client_jar(tree: Path) -> Path | None:
     return next((tree / "client-spark/spark-3-shaded/target").glob("celeborn-client-*[0-9].jar"), None)
 
 
+def jars_that_flink_lacks(tree: Path) -> list[Path]:
+    """Its plugin needs Dropwizard's metrics, and does not bundle them."""
+    return sorted((tree / "worker/target/scala-2.12/jars").glob("metrics-*.jar"))
+
+
 @contextlib.contextmanager
 def for_flink(tree: Path, version: str) -> Iterator[System]:
     """Celeborn 0.7 with one copy, which is all that its plugin for Flink keeps."""

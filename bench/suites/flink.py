@@ -28,6 +28,8 @@ CLUSTER = {
     # Each task that sorts first clears all of this, which at the default size takes longer than its shuffle.
     "taskmanager.memory.managed.size": "256m",
 }
+# Otherwise the first jobs pay for touching the heap, which on a virtual machine can take longer than they do.
+JVM_FLAGS = ["-XX:+AlwaysPreTouch"]
 
 JOIN = """SELECT count(*), sum(quantity * price), max(day_number + line), max(note) FROM
     (SELECT MOD(f0 * 7919, {orders}) AS id, MOD(f0, 50) AS quantity, MOD(f0 * 31, 100000) AS price, f0 AS line,
@@ -79,7 +81,9 @@ def run(name: str, options: Options) -> Iterator[Result]:
     with start_system(name, options) as system, flink.submitter(VERSION) as client:
         settings = {**CLUSTER, **system.conf, **dict(pair.split("=", 1) for pair in options.conf)}
         jars = [system.jar] if system.jar else []
-        with flink.cluster(VERSION, settings, task_managers=2, jars=jars, jvm_flags=()) as cluster:
+        if name == CELEBORN and options.celeborn:
+            jars += celeborn.jars_that_flink_lacks(options.celeborn)
+        with flink.cluster(VERSION, settings, task_managers=2, jars=jars, jvm_flags=JVM_FLAGS) as cluster:
 
             def once(job: str, rows: int, query: str, parallelism: int) -> tuple[str, dict[Figure, float]]:
                 wide = dict.fromkeys(["parallelism.default", "table.exec.resource.default-parallelism"], parallelism)
