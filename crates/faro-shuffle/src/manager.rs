@@ -12,7 +12,7 @@ use crate::cipher::ShuffleSecret;
 use crate::handle::Ticket;
 use crate::local::{self, Directory, LocalStore, LocalStores};
 use crate::remote::{self, Door, RemoteStores, credentials};
-use crate::store::{SlotStore, Store};
+use crate::store::Store;
 use crate::{
     Destination, Error, ErrorKind, Feed, Input, PageReader, PageWriter, Reading, Result, Settings, ShuffleHandle,
     ShuffleSpec, Source, StoreKind, WriterKind,

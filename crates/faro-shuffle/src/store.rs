@@ -1,13 +1,10 @@
 //! What writers and readers ask of the place where a shuffle's blocks are kept.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use faro_format::block::Seed;
 use faro_format::codec::Effort;
-use faro_format::{AttemptId, MapIndex, PartitionId, SlotId};
+use faro_format::{PartitionId, SlotId};
 
-use crate::reader::Intake;
 use crate::{LocalOutput, Result};
 
 /// One shuffle in either store.
@@ -17,16 +14,6 @@ pub(crate) trait Store: Send + Sync {
 
     /// What its blocks' checksums are mixed with.
     fn seed(&self) -> Seed;
-}
-
-/// One shuffle in a store that is reached by slot, and needs nothing of the engine.
-#[async_trait]
-pub(crate) trait SlotStore: Store {
-    /// Where one attempt's batches go.
-    fn sink(self: Arc<Self>, map: MapIndex, attempt: AttemptId) -> Box<dyn Sink>;
-
-    /// Offers `intake` the blocks of `slot` until it misses none, or there is nothing more to try.
-    async fn fetch(&self, slot: SlotId, chunk: u32, intake: &mut Intake) -> Result<()>;
 }
 
 /// Blocks of one attempt for one slot, in order of partition.

@@ -101,8 +101,8 @@ fn key(derived: &Secret) -> LessSafeKey {
     LessSafeKey::new(UnboundKey::new(&AES_256_GCM, derived.expose()).expect("a derived key has 256 bits"))
 }
 
-fn random<const N: usize>() -> [u8; N] {
-    *Secret::random().expose().first_chunk().expect("a salt is shorter than a secret")
+pub(crate) fn random<const N: usize>() -> [u8; N] {
+    *Secret::random().expose().first_chunk().expect("no more is drawn than a secret holds")
 }
 
 #[cfg(test)]

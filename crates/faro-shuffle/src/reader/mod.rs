@@ -23,7 +23,7 @@ use crate::cipher::{Opener, ShuffleSecret};
 use crate::local::Progress;
 use crate::remote::RemoteStore;
 use crate::stopwatch::Stopwatch;
-use crate::store::SlotStore;
+use crate::store::Store;
 use crate::{Error, ErrorKind, Feed, Result, ShuffleHandle, ShuffleSpec};
 
 /// How far a reader fetches ahead of its caller, which bounds its memory.
@@ -125,7 +125,7 @@ pub struct PageReader {
 }
 
 impl PageReader {
-    pub(crate) fn new(handle: &ShuffleHandle, store: Arc<dyn SlotStore>, inputs: Vec<Input>) -> Self {
+    pub(crate) fn new(handle: &ShuffleHandle, store: Arc<RemoteStore>, inputs: Vec<Input>) -> Self {
         let (spec, secret) = (handle.spec, handle.secret.clone());
         let (sender, deliveries) = mpsc::channel(ReadAhead::USUAL.chunks);
         let state = if inputs.is_empty() {
@@ -294,7 +294,7 @@ fn join(decoder: &mut Decoder, pieces: &[Bytes], tag: u32, out: &mut [u8]) -> Re
 }
 
 async fn fetch_all(
-    store: Arc<dyn SlotStore>,
+    store: Arc<RemoteStore>,
     secret: Option<ShuffleSecret>,
     inputs: Vec<Input>,
     ahead: ReadAhead,

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::task::{Host, Task};
-use super::{MapStatus, MemoryPool, Plan, Reader, Shuffle, Writer, random, status};
+use super::{MapStatus, MemoryPool, Plan, Reader, Shuffle, Writer, status};
+use crate::cipher::random;
 use crate::{
     AppInfo, AttemptId, Env, Error, ErrorKind, Layout, MapIndex, MasterOptions, PageManager, Resources, Result,
     Settings, ShuffleKey, ShuffleSpec,

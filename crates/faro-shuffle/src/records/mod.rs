@@ -33,12 +33,6 @@ use crate::{Error, ErrorKind, Result};
 
 const VERSION: u8 = 1;
 
-fn random<const N: usize>() -> [u8; N] {
-    let mut bytes = [0; N];
-    aws_lc_rs::rand::fill(&mut bytes).expect("the system has a source of randomness");
-    bytes
-}
-
 /// A version, the message, and a checksum of both that is mixed with `what` the message is.
 fn pack(what: &str, message: &impl Message) -> Vec<u8> {
     let mut bytes = [vec![VERSION], message.encode_to_vec()].concat();

@@ -13,7 +13,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use async_trait::async_trait;
 use faro_format::block::Seed;
 use faro_format::{AppId, AttemptId, MapIndex, ShuffleId, SlotId};
 use faro_master::{Master, ShuffleKey};
@@ -24,7 +23,7 @@ use parking_lot::Mutex;
 use self::links::Links;
 use self::routes::Route;
 use crate::reader::Intake;
-use crate::store::{Dealing, Sink, SlotStore, Store};
+use crate::store::{Dealing, Sink, Store};
 use crate::{Result, Settings, ShuffleHandle};
 
 /// Past this many open shuffles, those that no task is using are dropped: not every engine tells its tasks' processes
@@ -151,6 +150,16 @@ pub(crate) struct RemoteStore {
 }
 
 impl RemoteStore {
+    /// Where one attempt's batches go.
+    pub(crate) fn sink(self: Arc<Self>, map: MapIndex, attempt: AttemptId) -> Box<dyn Sink> {
+        Box::new(push::Pusher::new(self, map, attempt))
+    }
+
+    /// Offers `intake` the blocks of `slot` until it misses none, or there is nothing more to try.
+    pub(crate) async fn fetch(&self, slot: SlotId, chunk: u32, intake: &mut Intake) -> Result<()> {
+        fetch::fetch(self, slot, chunk, intake).await
+    }
+
     fn route(&self, slot: SlotId) -> &Route {
         &self.routes[slot.0 as usize]
     }
@@ -168,16 +177,5 @@ impl Store for RemoteStore {
 
     fn seed(&self) -> Seed {
         self.seed
-    }
-}
-
-#[async_trait]
-impl SlotStore for RemoteStore {
-    fn sink(self: Arc<Self>, map: MapIndex, attempt: AttemptId) -> Box<dyn Sink> {
-        Box::new(push::Pusher::new(self, map, attempt))
-    }
-
-    async fn fetch(&self, slot: SlotId, chunk: u32, intake: &mut Intake) -> Result<()> {
-        fetch::fetch(self, slot, chunk, intake).await
     }
 }

@@ -15,8 +15,9 @@ use std::sync::Arc;
 
 use aws_lc_rs::aead::{AES_256_GCM, Aad, LessSafeKey, Nonce, UnboundKey};
 
+use crate::cipher::random;
+use crate::records::Canceller;
 use crate::records::record::{self, Record, Span};
-use crate::records::{Canceller, random};
 use crate::{Error, ErrorKind, Result};
 
 const LENGTH: usize = 4;
