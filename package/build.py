@@ -48,8 +48,7 @@ def host() -> Platform:
 def native(platform: Platform, portable: bool, libraries: Path) -> Path:
     """Builds the library into its place under `libraries`, and returns the command."""
     cargo = ["cargo-zigbuild", "zigbuild", "--target", platform.zig_target] if portable else ["cargo", "build"]
-    # Flags for this machine's CPU, from the environment or from Cargo's settings, must not reach other machines.
-    flags = dict.fromkeys(["CARGO_ENCODED_RUSTFLAGS", *os.environ.keys() & {"CFLAGS"}] if portable else [], "")
+    flags = _portable_flags() if portable else {}
     options = ["--release", *CRATES, "--message-format=json-render-diagnostics"]
     messages = run(*cargo, *options, MACOSX_DEPLOYMENT_TARGET=platforms.MACOS, **flags).splitlines()
     built = {Path(file).name: Path(file) for line in messages for file in json.loads(line).get("filenames", [])}
@@ -66,6 +65,13 @@ def jars(modules: Sequence[str], libraries: Path) -> list[Path]:
     selection = ["-f", "jvm/pom.xml", "-pl", ",".join(modules), "-am"]
     run("mvn", "-q", "-B", *selection, f"-Dnative.libraries={libraries}", "package")
     return [ROOT / f"jvm/{module}/target/package/faro-{module}.jar" for module in modules]
+
+
+def _portable_flags() -> dict[str, str]:
+    """They replace any for this machine's CPU, and keep the builder's home out of the paths in panic messages."""
+    cargo_home = os.environ.get("CARGO_HOME") or Path.home() / ".cargo"
+    flags = {"CARGO_ENCODED_RUSTFLAGS": f"--remap-path-prefix={cargo_home}=cargo"}
+    return {**flags, "CFLAGS": ""} if "CFLAGS" in os.environ else flags
 
 
 def _javac_version(javac: str) -> int:

@@ -90,11 +90,12 @@ def _reach_executors(settings: Mapping[str, str], jvm: Any) -> dict[str, str]:
 
     if master.startswith("local"):
         return {_EXECUTOR_PATH: path}
-    if master.startswith("yarn"):
+    # In cluster mode this runs in a container, after the launcher has sent all that it will.
+    if master.startswith("yarn") and settings.get("spark.submit.deployMode") != "cluster":
         return {_EXECUTOR_PATH: _joined(path, os.pathsep, jar().name), **shipped_by("spark.yarn.dist.jars")}
     # Only since Spark 4 do executors fetch jars in time. A builder's list would replace the packages that the
     # launcher has yet to resolve into it.
-    if _major() >= 4 and (jvm or "spark.jars.packages" not in settings):
+    if _major() >= 4 and not master.startswith("yarn") and (jvm or "spark.jars.packages" not in settings):
         return {_EXECUTOR_PATH: path, **shipped_by("spark.jars")}
     logging.getLogger(__name__).warning(
         "Spark cannot send Faro's jar to the executors of %s in time. Each host needs it at %s, in Spark's jars "

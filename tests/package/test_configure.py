@@ -101,6 +101,14 @@ def test_yarn_is_asked_to_put_the_jar_in_each_container():
     assert (options["spark.yarn.dist.jars"], options[EXECUTOR]) == (JAR.as_uri(), f"{JAR}:{JAR.name}")
 
 
+@pytest.mark.parametrize("version", ["3.5.0", "4.0.0"])
+def test_in_yarns_cluster_mode_it_is_too_late_to_send_the_jar(monkeypatch, caplog, version):
+    monkeypatch.setattr(pyspark, "__version__", version)
+    options = configured({"spark.master": "yarn", "spark.submit.deployMode": "cluster"})
+    assert not {"spark.yarn.dist.jars", "spark.jars"} & options.keys()
+    assert f"Each host needs it at {JAR}" in caplog.text
+
+
 def test_a_running_context_is_refused_unless_it_is_as_asked(monkeypatch):
     conf = {"spark.shuffle.manager": FARO_MANAGER}
     monkeypatch.setattr(SparkContext, "_active_spark_context", SimpleNamespace(getConf=lambda: conf))

@@ -5,12 +5,12 @@ import platform
 import re
 import subprocess
 import tarfile
+import tomllib
 import zipfile
 from pathlib import Path
 
 import pyspark
 import pytest
-import tomllib
 
 from harness.homes import DIE_WITH_PARENT, java_home
 from harness.servers import Server, free_port, running
@@ -87,6 +87,12 @@ def test_the_archive_has_every_jar_the_deploy_files_and_the_licences_of_c_librar
     assert "\nproptest " not in text
     with tarfile.open(ARCHIVE) as archive:
         assert {(entry.uid, entry.mode & 0o044) for entry in archive} == {(0, 0o044)}
+
+
+def test_the_command_does_not_name_its_builders_home(unpacked):
+    command = (unpacked / "faro").read_bytes()
+    assert b"cargo/registry" in command
+    assert bytes(Path.home() / ".cargo") not in command
 
 
 def test_native_code_asks_for_nothing_but_glibc_2_17(unpacked, tmp_path):

@@ -63,9 +63,7 @@ final class NativeLibrary {
                 loadThrough(Paths.get(directory), resource(platform));
                 return;
             } catch (IOException | InvalidPathException | UnsatisfiedLinkError e) {
-                if (e.toString().contains("GLIBC_")) {
-                    throw new FaroException(explainOldGlibc(e), e);
-                }
+                refuseIfNoDirectoryWouldHelp(e);
                 refusals.add("through " + directory + ": " + e);
                 first = first == null ? e : first;
             }
@@ -82,9 +80,18 @@ final class NativeLibrary {
         return system + "-" + (arch.equals("amd64") ? "x86_64" : arch);
     }
 
-    static String explainOldGlibc(Throwable error) {
-        return "Faro cannot load its native library: " + error + ". The jar was built on a newer system than this"
-                + " host. Those from `make package` need only glibc 2.17.";
+    /** Knows the words of glibc's loader and of musl's. */
+    static void refuseIfNoDirectoryWouldHelp(Throwable error) {
+        String said = "Faro cannot load its native library: " + error;
+        if (said.contains("GLIBC_")) {
+            throw new FaroException(
+                    said + ". The jar was built on a newer system than this host. Those from `make package` need only"
+                            + " glibc 2.17.",
+                    error);
+        }
+        if (said.contains("Error loading shared library") || said.contains("Error relocating")) {
+            throw new FaroException(said + ". It needs glibc, and this host has musl, as Alpine does.", error);
+        }
     }
 
     /** Hardened hosts mount the temporary directory noexec, but engines run their tasks in one that is not. */

@@ -10,6 +10,8 @@ import java.nio.file.Path;
 import java.util.Properties;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class NativeLibraryTest {
     private final Properties system = new Properties(System.getProperties());
@@ -54,11 +56,17 @@ class NativeLibraryTest {
         assertTrue(message.contains("-Dfaro.native.dir"), message);
     }
 
-    @Test
-    void anOldGlibcIsNotBlamedOnTheDirectory() {
-        Error error = new UnsatisfiedLinkError("/lib64/libc.so.6: version `GLIBC_2.34' not found");
-        String message = NativeLibrary.explainOldGlibc(error);
-        assertTrue(message.contains("GLIBC_2.34") && message.contains("built on a newer system"), message);
+    @ParameterizedTest
+    @CsvSource({
+        "/lib64/libc.so.6: version GLIBC_2.34 not found, built on a newer system",
+        "Error loading shared library ld-linux-x86-64.so.2: No such file or directory, has musl",
+        "Error relocating libfaro_jni.so: gnu_get_libc_version: symbol not found, has musl",
+    })
+    void theWrongLibcIsNotBlamedOnTheDirectory(String said, String cause) {
+        Error error = new UnsatisfiedLinkError(said);
+        String message = assertThrows(FaroException.class, () -> NativeLibrary.refuseIfNoDirectoryWouldHelp(error))
+                .getMessage();
+        assertTrue(message.contains(said) && message.contains(cause), message);
         assertFalse(message.contains("noexec"), message);
     }
 
