@@ -15,6 +15,7 @@ RESTARTS = {
     "restart-strategy.fixed-delay.attempts": 8,
     "restart-strategy.fixed-delay.delay": "100ms",
 }
+FALLBACK = {"faro.fallback": True, "taskmanager.network.sort-shuffle.min-buffers": 32}
 ONCE, TWICE = [1] * 4, [2] * 4
 
 
@@ -64,9 +65,7 @@ def test_losing_both_copies_reruns_the_producers_once(faro, workers, hold, gate,
 
 
 @pytest.mark.slow
-def test_losing_a_pointwise_edge_reruns_each_producer_once_in_a_failover_of_its_own(
-    faro, workers, hold, gate, right_rows
-):
+def test_losing_a_pointwise_edge_reruns_each_producer_once(faro, workers, hold, gate, right_rows):
     job = hold(faro, edge="forward")
     workers.replace()
     workers.await_master()
@@ -74,6 +73,7 @@ def test_losing_a_pointwise_edge_reruns_each_producer_once_in_a_failover_of_its_
 
     assert job.digest() == right_rows
     assert (job.attempts("produce"), job.attempts("consume")) == (TWICE, TWICE)
+    assert 1 <= len(job.failures()) <= 4
 
 
 @pytest.mark.slow
@@ -153,7 +153,8 @@ def test_results_go_to_flinks_own_shuffle_when_no_worker_is_usable(
     version, client, own, start_flink, workers, right_rows
 ):
     workers.stop()
-    cluster = start_flink({"faro.fallback": True, "taskmanager.network.sort-shuffle.min-buffers": 32})
+    # With one slot each, a consumer has producers on the other TaskManager.
+    cluster = start_flink(FALLBACK | {"taskmanager.numberOfTaskSlots": 1}, task_managers=2)
 
     assert client.submit(cluster, "staged", rows=40_000).digest() == right_rows
     assert "goes to Flink's own shuffle" in cluster.log()
@@ -165,15 +166,54 @@ def test_results_go_to_flinks_own_shuffle_when_no_worker_is_usable(
         )
 
     workers.start()
-    workers.await_master()
+    until(lambda: cluster.log().count("answers again") == 3, "this cluster's master to reach the workers")
     job = client.submit(cluster, "staged", rows=40_000)
     assert job.digest() == right_rows
     assert f"of job {job.id} is Faro's shuffle" in cluster.log()
 
 
 @pytest.mark.slow
-def test_a_job_fails_when_no_worker_is_usable_and_there_is_no_fallback(client, start_flink, workers):
-    workers.stop()
-    job = client.submit(start_flink({"pekko.ask.timeout": "5s"}), "staged", rows=100)
-    assert job.wait() == "FAILED"
-    assert "faro.fallback is false" in job.cause()
+def test_results_fall_back_before_flink_stops_waiting_for_workers_that_are_silent(
+    client, start_flink, workers, right_rows
+):
+    silence = workers.trap(lambda frame: True, lambda *_: [], math.inf)
+    job = client.submit(start_flink(FALLBACK | {"pekko.ask.timeout": "2s"}), "sourced", rows=40_000)
+
+    assert job.digest() == right_rows
+    assert silence.victims
+    assert "goes to Flink's own shuffle" in job.cluster.log()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("silent", "cause"), [(False, "Connection refused"), (True, "pekko.ask.timeout")], ids=["dead", "silent"]
+)
+def test_with_no_worker_and_no_fallback_tasks_fail_until_one_returns(
+    client, start_flink, workers, right_rows, silent, cause
+):
+    if silent:
+        workers.trap(lambda frame: True, lambda *_: [], math.inf)
+    else:
+        workers.stop()
+    patient = {"restart-strategy.type": "exponential-delay"}
+    job = client.submit(start_flink({"pekko.ask.timeout": "2s"}), "sourced", patient, rows=40_000)
+
+    failure = until(job.failures, "the first task to fail")[-1]
+    assert cause in failure
+    assert "faro.fallback is false" in failure
+    assert "FaroResultPartition.setup" in failure, "it failed in the JobManager, off the job's main thread"
+    workers.disarm()
+    workers.replace()
+    assert job.digest() == right_rows
+
+
+@pytest.mark.slow
+def test_workers_free_the_data_of_a_killed_job_manager_when_its_lease_lapses(start_flink, workers, hold):
+    workers.replace(*FLUSH_AT_ONCE, "--lease", "10s")
+    cluster = start_flink({"taskmanager.numberOfTaskSlots": 4})
+    hold(cluster)
+    until(workers.data_files, "the workers to write the result")
+    cluster.job_manager.kill()
+
+    until(lambda: not workers.data_files(), "the workers to delete it")
+    workers.replace()

@@ -63,6 +63,22 @@ def test_a_streaming_job_runs_on_flinks_own_shuffle(client, faro, right_rows):
 
 
 @pytest.mark.slow
+def test_hybrid_and_cached_results_stay_with_flinks_own_shuffle(client, start_flink, right_rows):
+    mode = {"execution.batch-shuffle-mode": "ALL_EXCHANGES_HYBRID_FULL"}
+    cluster = start_flink(mode | {"taskmanager.network.sort-shuffle.min-buffers": 32})
+
+    hybrid = client.submit(cluster, "sourced", mode, rows=40_000)
+    assert hybrid.digest() == right_rows
+    assert hybrid.tasks("Sequence Source")
+    assert not shuffles(hybrid)
+
+    second = client.submit(cluster, "cached", {"parallelism.default": 2, "execution.attached": True}, rows=ROWS)
+    assert second.digest()["second.rows"] == ROWS
+    assert not second.tasks("Sequence Source"), "the cache was not used"
+    assert shuffles(second)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("job", ["tuples", "reduce", "text"])
 def test_records_of_each_shape_in_many_blocks(both, job):
     both(job, rows=1_000_000)

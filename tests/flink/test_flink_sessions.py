@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from harness import flink
+from harness.gates import Gate
 from harness.servers import MIB, peak_mib
 from harness.waiting import until
 
@@ -18,6 +19,11 @@ def live_objects(process):
     command = ["jcmd", str(process.popen.pid), "GC.class_histogram"]
     rows = re.findall(r"^ *\d+: +(\d+) +(\d+) +(\S+)", subprocess.check_output(command, text=True), re.MULTILINE)
     return {name: int(count) for count, _, name in rows}, sum(int(size) for _, size, _ in rows)
+
+
+def keeps_faros_objects(process):
+    objects, _ = live_objects(process)
+    return any(count > 10 for name, count in objects.items() if re.match(r"faro\.(?!flink\.jobs)", name))
 
 
 def test_two_clusters_with_one_job_id_read_their_own_rows(client, own, start_flink, gate):
@@ -43,19 +49,23 @@ def test_five_hundred_jobs_leave_nothing_behind(client, start_flink):
             pair = [client.submit(cluster, "staged", {"parallelism.default": 1}, rows=10) for _ in range(2)]
             assert [job.digest()["staged.rows"] for job in pair] == [10, 10]
         until(lambda: cluster.get("overview")["slots-available"] == 2, "the slots to be freed")
-        return [(*live_objects(each), psutil.Process(each.popen.pid).num_threads()) for each in cluster.processes()]
+        # Flink's own timers hold an ended task for a few seconds.
+        until(lambda: not any(map(keeps_faros_objects, cluster.processes())), "the last tasks to be let go", 30)
+        return [(live_objects(each)[1], psutil.Process(each.popen.pid).num_threads()) for each in cluster.processes()]
 
-    for (_, heap_before, threads_before), (objects, heap, threads) in zip(run(100), run(400), strict=True):
-        kept = {name: count for name, count in objects.items() if name.startswith("faro.") and count > 10}
-        assert not {name: count for name, count in kept.items() if not name.startswith("faro.flink.jobs")}
+    for (heap_before, threads_before), (heap, threads) in zip(run(100), run(400), strict=True):
         assert heap < heap_before + 32 * MIB
         assert threads < threads_before + 20
 
 
-def test_a_task_manager_is_free_of_a_job_whose_output_it_wrote(client, start_flink, gate):
+def test_a_task_manager_is_free_of_a_job_whose_output_it_wrote(client, start_flink, gate, tmp_path_factory):
     """Flink keeps a TaskManager connected to a job while it holds a slot or a partition of it."""
     cluster = start_flink({"taskmanager.numberOfTaskSlots": 1, "slot.idle.timeout": "200ms"}, task_managers=2)
-    job = client.submit(cluster, "staged", flink.UNDECIDED, rows=1000, hold=gate.folder)
+    straggle = Gate(tmp_path_factory.mktemp("straggle"))
+    job = client.submit(cluster, "staged", flink.UNDECIDED, rows=1000, hold=gate.folder, straggle=straggle.folder)
+    until(straggle.arrivals, "the first producer to take one TaskManager")
+    until(lambda: any(task["status"] == "FINISHED" for task in job.tasks("produce")), "another to finish")
+    straggle.open()
     until(gate.arrivals, "the only consumer to start")
     assert len({task["taskmanager-id"] for task in job.tasks("produce")}) == 2
 

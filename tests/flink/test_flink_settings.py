@@ -14,6 +14,7 @@ from harness.waiting import until
 
 FACTORY = {"shuffle-service-factory.class": flink.FARO_FACTORY}
 NOWHERE = FACTORY | {"faro.cluster": "127.0.0.1:1,127.0.0.1:2"}
+INTERNAL_SSL = {"security.ssl.internal.enabled": True}
 slow = pytest.mark.slow
 
 
@@ -63,7 +64,7 @@ def internal_ssl(tmp_path_factory):
     store = str(tmp_path_factory.mktemp("ssl") / "internal.p12")
     keytool = "keytool -genkeypair -alias flink -dname CN=flink -keyalg RSA -storepass a-password -keystore"
     subprocess.run([*keytool.split(), store], check=True, capture_output=True)
-    own = {"enabled": True, "keystore": store, "truststore": store}
+    own = {"keystore": store, "truststore": store}
     own |= dict.fromkeys(["keystore-password", "truststore-password", "key-password"], "a-password")
     return {f"security.ssl.internal.{key}": value for key, value in own.items()} | {
         "security.ssl.algorithms": "TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256"
@@ -85,13 +86,18 @@ def first_record():
 @slow
 @pytest.mark.parametrize(
     ("start", "ssl", "readable"),
-    [(systems.faro, False, {"wire", "files"}), (systems.faro, True, set()), (secured, False, {"files"})],
-    ids=["control", "internal-ssl", "credentials-alone"],
+    [
+        (systems.faro, {}, {"wire", "files"}),
+        (systems.faro, INTERNAL_SSL, set()),
+        (systems.faro, INTERNAL_SSL | {"taskmanager.data.ssl.enabled": False}, {"wire", "files"}),
+        (secured, {}, {"files"}),
+    ],
+    ids=["control", "internal-ssl", "ssl-but-not-for-data", "credentials-alone"],
 )
 def test_a_record_is_found_only_where_nothing_encrypts_it(version, client, internal_ssl, gate, start, ssl, readable):
     with start([LOOPBACK]) as system, contextlib.closing(Tap(system.servers[0].port)) as tap:
         tap.open()
-        settings = flink.faro_settings([tap.address]) | {"faro.replicas": 1} | (internal_ssl if ssl else {})
+        settings = flink.faro_settings([tap.address]) | {"faro.replicas": 1} | internal_ssl | ssl
         if start is secured:
             settings["faro.credentials"] = str(system.credentials.tenant)
         with flink.cluster(version, settings) as cluster:

@@ -7,6 +7,7 @@ import faro.core.ShuffleSpec;
 import java.io.Serializable;
 import java.util.Optional;
 import org.apache.flink.runtime.shuffle.PartitionDescriptor;
+import org.apache.flink.util.FlinkRuntimeException;
 
 /**
  * The Faro shuffle that holds one intermediate result, and where each producer's subpartitions lie in it.
@@ -27,14 +28,18 @@ final class Exchange implements Serializable {
 
     private final byte[] handle;
 
+    /** Why it has no handle, if it has none. */
+    private final String refusal;
+
     // Producers take turns at `spread` runs of `stride` partitions.
     private final int spread;
     private final int stride;
 
-    private Exchange(long id, boolean broadcast, byte[] handle, int spread, int stride) {
+    private Exchange(long id, boolean broadcast, byte[] handle, String refusal, int spread, int stride) {
         this.id = id;
         this.broadcast = broadcast;
         this.handle = handle;
+        this.refusal = refusal;
         this.spread = spread;
         this.stride = stride;
     }
@@ -54,10 +59,18 @@ final class Exchange implements Serializable {
             client.unregister(id);
             return Optional.empty();
         }
-        return Optional.of(new Exchange(id, broadcast, shuffle.handle, spread, stride));
+        return Optional.of(new Exchange(id, broadcast, shuffle.handle, null, spread, stride));
+    }
+
+    /** Stands for a result that could not be placed, and fails each task that would write it. */
+    static Exchange refused(long id, Throwable cause) {
+        return new Exchange(id, true, null, cause.getMessage(), 1, 1);
     }
 
     Shuffle shuffle() {
+        if (handle == null) {
+            throw new FlinkRuntimeException("Faro could not place this result: " + refusal);
+        }
         return new Shuffle(handle, spread * stride);
     }
 

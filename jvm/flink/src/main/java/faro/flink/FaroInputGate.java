@@ -41,6 +41,7 @@ final class FaroInputGate extends IndexedInputGate {
     private final Set<IntermediateResultPartitionID> unknown = new HashSet<>();
     private final Map<IntermediateResultPartitionID, ShuffleDescriptor> producers = new HashMap<>();
     private boolean hasFaroProducer;
+    private boolean ownIsSetUp;
     private boolean isClosed;
 
     // At most one of these is ever set.
@@ -54,6 +55,16 @@ final class FaroInputGate extends IndexedInputGate {
         this.onClose = onClose;
         for (int channel = 0; channel < own.getNumberOfInputChannels(); channel++) {
             unknown.add(partitionOf(channel));
+        }
+    }
+
+    /** Flink's gate sets up each channel that it is told of, and cannot be set up itself after that. */
+    synchronized void prepareOwnFor(ShuffleDescriptor producer) throws IOException {
+        if (!ownIsSetUp
+                && !isClosed
+                && unknown.contains(producer.getResultPartitionID().getPartitionId())) {
+            ownIsSetUp = true;
+            own.setup();
         }
     }
 
@@ -149,7 +160,6 @@ final class FaroInputGate extends IndexedInputGate {
             Arrays.setAll(ofChannels, channel -> producers.get(partitionOf(channel)));
             reader = new GateReader(client, budget, own, ofChannels);
         } else {
-            own.setup();
             own.requestPartitions();
             ownReads = true;
         }

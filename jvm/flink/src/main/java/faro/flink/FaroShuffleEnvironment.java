@@ -117,8 +117,15 @@ final class FaroShuffleEnvironment implements ShuffleEnvironment<ResultPartition
     public boolean updatePartitionInfo(ExecutionAttemptID consumer, PartitionInfo info)
             throws IOException, InterruptedException {
         ShuffleDescriptor producer = info.getShuffleDescriptor();
-        boolean updated = !isFaros(producer) && netty.updatePartitionInfo(consumer, info);
-        for (FaroInputGate gate : gates.getOrDefault(consumer, new ArrayList<>())) {
+        List<FaroInputGate> waiting = gates.getOrDefault(consumer, new ArrayList<>());
+        boolean updated = false;
+        if (!isFaros(producer)) {
+            for (FaroInputGate gate : waiting) {
+                gate.prepareOwnFor(producer);
+            }
+            updated = netty.updatePartitionInfo(consumer, info);
+        }
+        for (FaroInputGate gate : waiting) {
             updated |= gate.learn(producer);
         }
         return updated;

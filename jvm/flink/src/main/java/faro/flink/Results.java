@@ -22,6 +22,7 @@ import org.apache.flink.runtime.io.network.partition.ResultPartitionID;
 import org.apache.flink.runtime.jobgraph.IntermediateDataSetID;
 import org.apache.flink.runtime.shuffle.JobShuffleContext;
 import org.apache.flink.runtime.shuffle.PartitionDescriptor;
+import org.apache.flink.util.ExceptionUtils;
 import org.apache.flink.util.FlinkRuntimeException;
 import org.apache.flink.util.concurrent.ExecutorThreadFactory;
 import org.slf4j.Logger;
@@ -68,7 +69,10 @@ final class Results {
         }
     }
 
-    /** Empty leaves the partition to Flink's own service. */
+    /**
+     * Empty leaves the partition to Flink's own service. The future never fails, because Flink would then run a failover
+     * on the thread that failed it, beside the job's main thread.
+     */
     synchronized CompletableFuture<Optional<FaroShuffleDescriptor>> register(
             JobID jobId, PartitionDescriptor partition, ResultPartitionID id) {
         Job job = jobs.get(jobId);
@@ -77,12 +81,12 @@ final class Results {
         result.attempts.add(attempt);
         attempts.put(attempt, new Attempt(result, id));
         return result.exchange
-                .thenApply(placed -> placed.map(exchange -> new FaroShuffleDescriptor(id, exchange, attempt)))
-                .whenComplete((descriptor, failure) -> {
-                    if (failure != null) {
-                        release(attempt);
-                    }
-                });
+                .exceptionally(failure -> {
+                    release(attempt);
+                    Throwable cause = ExceptionUtils.stripCompletionException(failure);
+                    return Optional.of(Exchange.refused(result.shuffle, cause));
+                })
+                .thenApply(placed -> placed.map(exchange -> new FaroShuffleDescriptor(id, exchange, attempt)));
     }
 
     /** Forgets an attempt, and frees the shuffle with its last. May be repeated. */

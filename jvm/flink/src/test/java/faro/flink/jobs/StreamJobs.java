@@ -27,7 +27,7 @@ final class StreamJobs {
         this.rows = arguments.rows();
     }
 
-    void build() {
+    void build() throws Exception {
         switch (arguments.job) {
             case "edges":
                 edges();
@@ -40,6 +40,9 @@ final class StreamJobs {
                 break;
             case "sourced":
                 sourced();
+                break;
+            case "cached":
+                cached();
                 break;
             case "fan":
                 fan();
@@ -130,6 +133,15 @@ final class StreamJobs {
                 .name("consume")
                 .startNewChain();
         Digest.end(read, "staged", Of.RECORDS, Arrays::hashCode);
+    }
+
+    /** Runs one job that caches its numbers, and builds a second that shuffles them. */
+    private void cached() throws Exception {
+        DataStream<Long> numbers = env.fromSequence(0, rows - 1).cache();
+        Digest.end(numbers, "first", Of.RECORDS, number -> number);
+        env.execute("caching");
+        DataStream<Long> doubled = numbers.map(number -> 2 * number, Types.LONG);
+        Digest.end(doubled.rebalance(), "second", Of.RECORDS, number -> number);
     }
 
     /** Each producer has `edges` writers at once, and each consumer as many gates. */
