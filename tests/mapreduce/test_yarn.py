@@ -54,6 +54,17 @@ def test_word_count_with_a_killed_worker_runs_no_task_twice(hadoop, cluster, far
 
 
 @pytest.mark.slow
+def test_a_loss_under_more_reducers_than_can_run_reruns_each_map_once(hadoop, cluster, faro, script, words):
+    """Hadoop reruns a map only when half of the reducers that are shuffling report it, and must make room for it."""
+    lost = cluster.trap(lambda frame: frame.asks(Request.FETCH), lambda *_: cluster.replace())
+    job = hadoop.submit(script.conf | faro | {REDUCERS: "9"}, words.folder, on_yarn=True)
+    words.assert_counted_by(job)
+    assert lost.victim()
+    maps = {attempt for attempt in script.arrivals() if attempt.startswith("m_")}
+    assert maps == {"m_000000_0", "m_000000_1", "m_000001_0", "m_000001_1"}
+
+
+@pytest.mark.slow
 def test_a_reducer_that_finds_its_input_lost_twice_makes_way_for_another(hadoop, cluster, faro, script, tmp_path):
     words = Words(tmp_path, maps=1, words_per_map=1000, vocabulary=100)
     cluster.trap(lambda frame: frame.asks(Request.FETCH), lambda *_: cluster.replace())
