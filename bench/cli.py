@@ -8,6 +8,7 @@ from bench import celeborn
 from bench.model import Options
 from bench.rig import CELEBORN, FARO, FLINK, GNU_SORT, HADOOP, SPARK, TITLES
 from bench.suites import (
+    commands,
     core,
     crowd,
     disk,
@@ -39,6 +40,7 @@ SUITES = {
     "links": links.SUITE,
     "watching": watching.SUITE,
     "crowd": crowd.SUITE,
+    "commands": commands.SUITE,
     "tls": tls.SUITE,
     "terasort": terasort.SUITE,
     "flink": flink.SUITE,
@@ -52,7 +54,7 @@ def parse(arguments: Sequence[str]) -> Options:
     def path(text: str) -> Path:
         return Path(text).expanduser().resolve()
 
-    parser = argparse.ArgumentParser(prog="python -m bench", description="Compares Faro with other Spark shuffles.")
+    parser = argparse.ArgumentParser(prog="python -m bench", description="Compares Faro with other shuffles.")
     add = parser.add_argument
     systems = [name for name in TITLES if name not in (GNU_SORT, FLINK, HADOOP)]
     add(
@@ -66,7 +68,7 @@ def parse(arguments: Sequence[str]) -> Options:
     add("--system", action="append", default=[], choices=systems, dest="systems", help="run just this; may be repeated")
     add("--runs", type=int, help="timed runs of each job (default: 3 for core, otherwise 1)")
     add("--scale", type=float, default=1, help="multiplies the generated rows")
-    add("--conf", action="append", default=[], metavar="KEY=VALUE", help="a Spark setting for every system")
+    add("--conf", action="append", default=[], metavar="KEY=VALUE", help="an engine's setting for every system")
     add("--rate", default="1gbit", help="of each link in the links suite, as tc spells it (default: 1gbit)")
     add("--celeborn", type=path, metavar="TREE", help="a source tree in which Celeborn 0.7 is built; takes root")
     add("--dist", type=path, default=DIST, help="the folder that `make dist` leaves")

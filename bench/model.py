@@ -3,11 +3,11 @@
 import argparse
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from enum import Enum
+from enum import StrEnum
 from pathlib import Path
 
 
-class Figure(str, Enum):
+class Figure(StrEnum):
     """Something measured, of which less is better."""
 
     WALL = "Wall time, s"

@@ -31,8 +31,8 @@ APPLICATIONS = 16
 
 
 @contextlib.contextmanager
-def crowd(processes: int, dist: Path) -> Iterator[tuple[Server, list[Server]]]:
-    """A worker whose console shows all the others, and their processes."""
+def crowd(processes: int, dist: Path) -> Iterator[tuple[list[Server], str]]:
+    """The processes, and the list of their workers."""
 
     def local(folder: Path) -> Server:
         port = free_port()
@@ -40,7 +40,7 @@ def crowd(processes: int, dist: Path) -> Iterator[tuple[Server, list[Server]]]:
         return Server([str(dist / "faro"), "local", *flags, "--flush-after=1h", "--lease=1h"], port, folder)
 
     def listed(server: Server) -> str:
-        return "".join(until(lambda: re.findall(r"faro\.cluster=(\S+)", server.log()), "the workers' addresses"))
+        return str(until(lambda: re.findall(r"faro\.cluster=(\S+)\s", server.log()), "the workers' addresses")[0])
 
     with tempfile.TemporaryDirectory(prefix="faro-crowd-") as root:
         others = [local(Path(root, f"local{index}")) for index in range(processes)]
@@ -48,11 +48,18 @@ def crowd(processes: int, dist: Path) -> Iterator[tuple[Server, list[Server]]]:
             cluster = ",".join(map(listed, others))
             for _ in range(APPLICATIONS):
                 leave_data(dist, cluster)
-            flags = ["--http", Console(free_port()).address, "--cluster", cluster]
-            watcher = faro_worker(Path(root, "watcher"), flags, dist=dist)
-            with running([watcher]):
-                console_of(watcher).await_start()
-                yield watcher, others
+            yield others, cluster
+
+
+@contextlib.contextmanager
+def watched_crowd(processes: int, dist: Path) -> Iterator[tuple[Server, list[Server]]]:
+    """A worker whose console shows all the others, and their processes."""
+    with crowd(processes, dist) as (others, cluster), tempfile.TemporaryDirectory(prefix="faro-watcher-") as root:
+        flags = ["--http", Console(free_port()).address, "--cluster", cluster]
+        watcher = faro_worker(Path(root, "watcher"), flags, dist=dist)
+        with running([watcher]):
+            console_of(watcher).await_start()
+            yield watcher, others
 
 
 def leave_data(dist: Path, cluster: str) -> None:
@@ -68,7 +75,7 @@ def leave_data(dist: Path, cluster: str) -> None:
 def run(system: str, options: Options) -> Iterator[Result]:
     if system != FARO:
         return
-    with crowd(options.scaled(25), options.dist) as (watcher, others), chromium() as browser:
+    with watched_crowd(options.scaled(25), options.dist) as (watcher, others), chromium() as browser:
         console, workers = console_of(watcher), len(others) * WORKERS_EACH + 1
         due = 0.0
 
