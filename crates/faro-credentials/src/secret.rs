@@ -13,10 +13,10 @@ use subtle::ConstantTimeEq;
 pub struct Secret(#[serde(with = "text")] Vec<u8>);
 
 impl Secret {
-    /// 256 bits from the operating system.
+    /// 256 bits from the operating system. The first use of aws-lc's generator would cost a process 20 ms.
     pub fn random() -> Self {
         let mut bytes = vec![0; 32];
-        aws_lc_rs::rand::fill(&mut bytes).expect("the operating system provides randomness");
+        getrandom::fill(&mut bytes).expect("the operating system provides randomness");
         Self(bytes)
     }
 
