@@ -14,7 +14,7 @@ from bench.model import Figure, Options
 from harness import systems
 from harness.credentials import secured
 from harness.driver import Driver, launch
-from harness.servers import peak_mib
+from harness.servers import Server, peak_mib
 from harness.spark import Stages
 from harness.systems import System
 
@@ -62,17 +62,19 @@ class Rig:
 
     def _run_once(self, job: Callable[[], object]) -> dict[Figure, float]:
         stages = Stages(self.spark)
-        before = self._clocks()
+        before = clocks(self.system.servers)
         job()
-        spent = {figure: now - before[figure] for figure, now in self._clocks().items()}
+        spent = {figure: now - before[figure] for figure, now in clocks(self.system.servers).items()}
         return spent | {Figure.WRITTEN: stages.total("shuffleWriteBytes") / MB}
 
-    def _clocks(self) -> dict[Figure, float]:
-        cpu = psutil.cpu_times()
-        clocks = {Figure.WALL: time.monotonic(), Figure.CPU: cpu.user + cpu.nice + cpu.system + cpu.irq + cpu.softirq}
-        if self.system.servers:
-            clocks[Figure.SERVER_CPU] = sum(server.cpu_s() for server in self.system.servers)
-        return clocks
+
+def clocks(servers: Sequence[Server] = ()) -> dict[Figure, float]:
+    """Readings that only rise, so a run's figures are their differences."""
+    cpu = psutil.cpu_times()
+    now = {Figure.WALL: time.monotonic(), Figure.CPU: cpu.user + cpu.nice + cpu.system + cpu.irq + cpu.softirq}
+    if servers:
+        now[Figure.SERVER_CPU] = sum(server.cpu_s() for server in servers)
+    return now
 
 
 def start_system(

@@ -13,8 +13,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 from harness.homes import DIE_WITH_PARENT
 from harness.servers import free_port
 from harness.systems import DIST, ROOT
@@ -95,10 +93,6 @@ class Process:
     def kill(self) -> None:
         self.popen.kill()
         self.popen.wait()
-
-    def cpu_s(self) -> float:
-        times = psutil.Process(self.popen.pid).cpu_times()
-        return times.user + times.system
 
 
 @dataclass

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bench.model import Figure, Options, Result, Suite
 from bench.rig import FARO
-from bench.suites.crowd import APPLICATIONS, crowd, leave_data
+from bench.suites.crowd import PROCESSES, crowd, leave_data
 from harness import systems
 
 COMMANDS = ("status", "status --all --json", "check")
@@ -32,10 +32,9 @@ def run(_system: str, options: Options) -> Iterator[Result]:
     faro, runs = options.dist / "faro", options.runs or 3
     with systems.faro(dist=options.dist) as few:
         cluster = ",".join(worker.address for worker in few.servers)
-        for _ in range(APPLICATIONS):
-            leave_data(options.dist, cluster)
+        leave_data(options.dist, cluster)
         yield from time_each(faro, cluster, runs)
-    with crowd(options.scaled(25), options.dist) as (_, cluster):
+    with crowd(options.scaled(PROCESSES), options.dist) as (_, cluster):
         yield from time_each(faro, cluster, runs)
 
 

@@ -26,6 +26,7 @@ from harness.servers import Server, free_port, running
 from harness.systems import faro_worker
 from harness.waiting import until
 
+PROCESSES = 25
 WORKERS_EACH = 60
 APPLICATIONS = 16
 
@@ -46,8 +47,7 @@ def crowd(processes: int, dist: Path) -> Iterator[tuple[list[Server], str]]:
         others = [local(Path(root, f"local{index}")) for index in range(processes)]
         with running(others):
             cluster = ",".join(map(listed, others))
-            for _ in range(APPLICATIONS):
-                leave_data(dist, cluster)
+            leave_data(dist, cluster)
             yield others, cluster
 
 
@@ -63,19 +63,20 @@ def watched_crowd(processes: int, dist: Path) -> Iterator[tuple[Server, list[Ser
 
 
 def leave_data(dist: Path, cluster: str) -> None:
-    """Kills `faro bench` once it has pushed, before it can release."""
+    """For each application, kills `faro bench` once it has pushed, before it can release."""
     sizes = ["--size=16KiB", "--batch-size=8KiB", "--block-size=1KiB", "--connections=1"]
-    with subprocess.Popen([dist / "faro", "bench", "--cluster", cluster, *sizes], stdout=subprocess.PIPE) as bench:
-        pushed = any(line.startswith(b"push") for line in bench.stdout or [])
-        bench.kill()
-    if not pushed:
-        raise RuntimeError("faro bench did not push")
+    for _ in range(APPLICATIONS):
+        with subprocess.Popen([dist / "faro", "bench", "--cluster", cluster, *sizes], stdout=subprocess.PIPE) as bench:
+            pushed = any(line.startswith(b"push") for line in bench.stdout or [])
+            bench.kill()
+        if not pushed:
+            raise RuntimeError("faro bench did not push")
 
 
 def run(system: str, options: Options) -> Iterator[Result]:
     if system != FARO:
         return
-    with watched_crowd(options.scaled(25), options.dist) as (watcher, others), chromium() as browser:
+    with watched_crowd(options.scaled(PROCESSES), options.dist) as (watcher, others), chromium() as browser:
         console, workers = console_of(watcher), len(others) * WORKERS_EACH + 1
         due = 0.0
 

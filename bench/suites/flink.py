@@ -12,11 +12,9 @@ import statistics
 import time
 from collections.abc import Iterator
 
-import psutil
-
 from bench import celeborn
 from bench.model import Figure, Options, Result, Suite
-from bench.rig import CELEBORN, FARO, FLINK
+from bench.rig import CELEBORN, FARO, FLINK, clocks
 from harness import flink, systems
 from harness.systems import System
 
@@ -63,18 +61,12 @@ def start_system(name: str, options: Options) -> Iterator[System]:
 
 def measure(system: System, job: flink.Job) -> tuple[str, dict[Figure, float]]:
     """Follows a job that has just been submitted."""
-
-    def clocks() -> dict[Figure, float]:
-        cpu = psutil.cpu_times()
-        servers = {Figure.SERVER_CPU: sum(server.cpu_s() for server in system.servers)} if system.servers else {}
-        return {Figure.CPU: cpu.user + cpu.nice + cpu.system + cpu.irq + cpu.softirq, **servers}
-
-    before = clocks()
+    before = clocks(system.servers)
     while not job.has_ended():
         time.sleep(0.2)
-    spent = {figure: now - before[figure] for figure, now in clocks().items()}
+    spent = {figure: now - before[figure] for figure, now in clocks(system.servers).items()}
     digest = hashlib.sha256(repr(sorted(job.digest().items())).encode()).hexdigest()[:16]
-    return digest, {Figure.WALL: job.get()["duration"] / 1000, **spent}
+    return digest, spent | {Figure.WALL: job.get()["duration"] / 1000}
 
 
 def run(name: str, options: Options) -> Iterator[Result]:

@@ -12,16 +12,14 @@ import contextlib
 import hashlib
 import shutil
 import statistics
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from bench.model import Figure, Options, Result, Suite
-from bench.rig import FARO, HADOOP
+from bench.rig import FARO, HADOOP, clocks
 from harness import systems
 from harness.hadoop import SIDE_BY_SIDE, Hadoop, faro_settings, launch
 from harness.stations import SECONDARY_SORT, write_readings
@@ -112,10 +110,6 @@ def hash_parts(target: Path) -> str:
 
 
 def measure(workload: Workload, runs: int) -> tuple[str, dict[Figure, float]]:
-    def clocks() -> dict[Figure, float]:
-        cpu = psutil.cpu_times()
-        return {Figure.WALL: time.monotonic(), Figure.CPU: cpu.user + cpu.nice + cpu.system + cpu.irq + cpu.softirq}
-
     samples, digests = [], set()
     for _ in range(runs):
         before = clocks()
